@@ -32,8 +32,9 @@ def from_plain(kind: type[T], data: Any) -> T:
 def _decoder(kind: Any) -> Callable[[Any], Any]:
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if isinstance(kind, type) and dataclasses.is_dataclass(kind):
-        fields = {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()}
-        return lambda data: kind(**{name: fields[name](value) for name, value in data.items()})
+        # Built on first use, because a dataclass may have a field of its own type.
+        fields = cache(lambda: {name: _decoder(hint) for name, hint in typing.get_type_hints(kind).items()})
+        return lambda data: kind(**{name: fields()[name](value) for name, value in data.items()})
     if origin is dict:
         decode = _decoder(arguments[1])
         return lambda data: {key: decode(value) for key, value in data.items()}

@@ -3,10 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from .measurement import DeviceMeasurement, Measurement
 
-GATED_MODULE_METRICS = ("parameters", "buffers", "retained", "forward_peak", "backward_peak")
+Direction = Literal["regression", "improvement"]  # A figure rose above its baseline, or fell below it.
+Kind = Literal[Direction, "budget", "leak", "missing"]
+
+# docs/reports.md describes each metric. They are values in the JSON report, so they cannot be renamed.
+ModuleMetric = Literal[
+    "parameters", "buffers", "inputs", "outputs", "retained", "forward_peak", "backward_peak"
+]
+DeviceMetric = Literal[
+    "peak", "allocated", "reserved", "phase_peak", "category_peak", "snapshot", "region_peak", "region_net"
+]
+LeakMetric = Literal["growth_per_step", "reference_cycle"]
+MissingMetric = Literal["baseline", "tensors", "selector", "steps"]  # What a check needed and did not find.
+Metric = Literal[DeviceMetric, ModuleMetric, LeakMetric, MissingMetric, "not_gathered"]
+
+# The figures of a module that a baseline stores and compares.
+GATED_MODULE_METRICS: tuple[ModuleMetric, ...] = (
+    "parameters",
+    "buffers",
+    "retained",
+    "forward_peak",
+    "backward_peak",
+)
 
 
 @dataclass(frozen=True)
@@ -81,9 +103,23 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class FigureKey:
+    """Which of a device's figures is meant: a metric, and the name of what it measures, if it needs one."""
+
+    metric: Metric
+    module: str | None = None
+    phase: str | None = None
+    category: str | None = None
+    region: str | None = None
+    snapshot: str | None = None
+
+
+@dataclass(frozen=True)
 class Finding:
-    kind: str  # "regression", "improvement", "budget", "leak" or "missing".
-    metric: str
+    """One thing that a check has to report. Its fields are keys of the JSON report."""
+
+    kind: Kind
+    metric: Metric
     fails: bool
     device: str | None = None
     module: str | None = None
@@ -96,6 +132,25 @@ class Finding:
     rank: int | None = None
     detail: str | None = None  # A sentence, where the figures alone do not explain it.
 
+    @property
+    def figure(self) -> FigureKey:
+        return FigureKey(self.metric, self.module, self.phase, self.category, self.region, self.snapshot)
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """A module held responsible for a change from the baseline, or sibling layers that changed alike."""
+
+    modules: tuple[str, ...]
+    findings: tuple[Finding, ...]  # Those of the first module, starting with the one it is blamed for.
+    weight: int  # How many bytes of the change are put down to `modules` together.
+    parts: tuple[Culprit, ...] = ()  # The submodules of the first module in which the change lies.
+
+    @property
+    def lead(self) -> Finding:
+        """The finding that it is blamed for."""
+        return self.findings[0]
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -106,6 +161,10 @@ class Verdict:
     baseline: Baseline | None = None  # In an update run, the one that is being replaced.
     budgets: tuple[Budget, ...] = ()
     tolerance: Tolerance | None = None
+    culprits: tuple[Culprit, ...] = ()  # Of regressions, then of improvements; each most likely first.
+
+    def culprits_of(self, direction: Direction) -> list[Culprit]:
+        return [culprit for culprit in self.culprits if culprit.lead.kind == direction]
 
     @property
     def failed(self) -> bool:

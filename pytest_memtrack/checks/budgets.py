@@ -5,9 +5,10 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import cast
 
 from ..measurement import DeviceMeasurement, Measurement, ModuleFigures, matching_devices
-from ..results import Budget, Finding
+from ..results import Budget, Finding, Metric, ModuleMetric
 from .names import matching_modules
 
 
@@ -42,20 +43,21 @@ def bounds_peak(budget: Budget) -> bool:
 def _bounded_figures(budget: Budget, device: DeviceMeasurement) -> Iterator[Finding]:
     """The finding that each selected figure would be, if it were over."""
 
-    def figure(metric: str, actual: int) -> Finding:
+    def figure(metric: Metric, actual: int) -> Finding:
         over = Finding("budget", metric, True, expected=budget.limit, actual=actual)
         return replace(over, category=budget.category, region=budget.region)
 
+    metric: Metric
     if budget.module is not None:
-        metric = budget.metric or "retained"
+        metric = cast(ModuleMetric, budget.metric or "retained")  # Checked when the marker was parsed.
         for name in matching_modules(budget.module, device.modules):
             # A ceiling of zero asserts that there is nothing, so absence satisfies it.
             if budget.limit == 0 or _was_measured(device.modules[name], metric):
                 yield replace(figure(metric, getattr(device.modules[name], metric)), module=name)
     elif budget.region is not None:
-        metric = budget.metric or "peak"
-        if budget.region in device.regions:
-            yield figure(f"region_{metric}", getattr(device.regions[budget.region], metric))
+        if (region := device.regions.get(budget.region)) is not None:
+            is_net = budget.metric == "net"
+            yield figure("region_net", region.net) if is_net else figure("region_peak", region.peak)
     elif budget.category is not None:
         if budget.limit == 0 or device.categories.get(budget.category):
             yield figure("category_peak", device.categories.get(budget.category, 0))

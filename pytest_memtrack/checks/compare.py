@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal, get_args
 
-from ..results import GATED_MODULE_METRICS, Baseline, Figures, Finding, Tolerance
+from ..results import GATED_MODULE_METRICS, Baseline, Direction, FigureKey, Figures, Finding, Tolerance
 from .names import parent_of
 
 _UNUSED = Figures(peak=0)
-_Pair = tuple[str, int | None, int | None, dict[str, str]]  # Metric, before, after, and what it belongs to.
+_Pair = tuple[FigureKey, int | None, int | None]  # A figure, and its size before and after.
+_Part = Literal["module", "region", "snapshot", "phase"]
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Unpaired:
     """Something that only one side has, so that it has nothing to be compared with."""
 
     device: str
-    part: str  # "module", "region", "snapshot" or "phase".
+    part: _Part
     name: str
     added: bool
 
@@ -27,42 +29,40 @@ def compare(before: Baseline, after: Baseline, tolerance: Tolerance) -> list[Fin
     findings = []
     for device in sorted({*before.devices, *after.devices}):
         pairs = _pairs(before.devices.get(device, _UNUSED), after.devices.get(device, _UNUSED))
-        for metric, old, new, owner in pairs:
+        for figure, old, new in pairs:
             if old is None or new is None or abs(new - old) <= max(tolerance.abs, tolerance.rel * abs(old)):
                 continue
-            kind = "regression" if new > old else "improvement"
+            kind: Direction = "regression" if new > old else "improvement"
             findings.append(
-                Finding(kind, metric, new > old, device, expected=old, actual=new, rank=None, **owner)
+                Finding(kind, fails=new > old, device=device, expected=old, actual=new, **vars(figure))
             )
     return findings
 
 
 def _pairs(old: Figures, new: Figures) -> Iterator[_Pair]:
-    yield "peak", old.peak, new.peak, {}
-    yield "allocated", old.allocated, new.allocated, {}
-    yield "reserved", old.reserved, new.reserved, {}
+    yield FigureKey("peak"), old.peak, new.peak
+    yield FigureKey("allocated"), old.allocated, new.allocated
+    yield FigureKey("reserved"), old.reserved, new.reserved
     for name, size in new.phases.items():
-        yield "phase_peak", old.phases.get(name), size, {"phase": name}
+        yield FigureKey("phase_peak", phase=name), old.phases.get(name), size
     for name in {**new.categories, **old.categories}:
-        yield "category_peak", old.categories.get(name, 0), new.categories.get(name, 0), {"category": name}
+        figure = FigureKey("category_peak", category=name)
+        yield figure, old.categories.get(name, 0), new.categories.get(name, 0)
     for name, region in new.regions.items():
-        for metric, size in region.items():
-            yield f"region_{metric}", old.regions.get(name, {}).get(metric), size, {"region": name}
+        earlier_region = old.regions.get(name, {})
+        yield FigureKey("region_peak", region=name), earlier_region.get("peak"), region.get("peak")
+        yield FigureKey("region_net", region=name), earlier_region.get("net"), region.get("net")
     for name, size in new.snapshots.items():
-        yield "snapshot", old.snapshots.get(name), size, {"snapshot": name}
+        yield FigureKey("snapshot", snapshot=name), old.snapshots.get(name), size
     for name, module in new.modules.items():
         if (earlier := old.modules.get(name)) is not None and earlier != module:
             for metric in GATED_MODULE_METRICS:
-                yield metric, earlier.get(metric, 0), module.get(metric, 0), {"module": name}
+                yield FigureKey(metric, module=name), earlier.get(metric, 0), module.get(metric, 0)
 
 
-def total_figures(figures: Figures) -> list[Finding]:
-    """Each gated figure that belongs to no module, as a finding would name it."""
-    return [
-        Finding("", metric, False, expected=None, actual=size, rank=None, **owner)
-        for metric, _, size, owner in _pairs(_UNUSED, figures)
-        if size is not None
-    ]
+def total_figures(figures: Figures) -> dict[FigureKey, int]:
+    """The size of each compared figure that belongs to no module."""
+    return {figure: size for figure, _, size in _pairs(_UNUSED, figures) if size is not None}
 
 
 def unpaired(before: Baseline, after: Baseline) -> list[Unpaired]:
@@ -71,7 +71,7 @@ def unpaired(before: Baseline, after: Baseline) -> list[Unpaired]:
     for device, new in after.devices.items():
         if (old := before.devices.get(device)) is None:
             continue
-        for part in ("module", "region", "snapshot", "phase"):
+        for part in get_args(_Part):
             for added, (these, others) in ((True, (new, old)), (False, (old, new))):
                 known = getattr(others, f"{part}s")
                 alone = dict.fromkeys(name for name in getattr(these, f"{part}s") if name not in known)

@@ -12,22 +12,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from ..measurement import Measurement, ModuleFigures
-from ..results import Finding
+from ..results import Culprit, Direction, Finding
 from .compare import change
 from .names import children_of, parent_of, template
 
 _SUMS = ("parameters", "buffers", "retained")  # A parent's figure is its children's plus its own.
 _PEAKS = ("forward_peak", "backward_peak")
-
-
-@dataclass(frozen=True)
-class Culprit:
-    """One module, or sibling layers that changed identically."""
-
-    modules: tuple[str, ...]
-    findings: tuple[Finding, ...]  # Those of the first module, the most telling one first.
-    weight: int  # The bytes that all of `modules` answer for.
-    parts: tuple[Culprit, ...] = ()  # Where within the first module the change lies.
 
 
 @dataclass
@@ -38,9 +28,7 @@ class _Suspect:
     parts: list[Culprit] = field(default_factory=list)
 
 
-def culprits(
-    findings: Iterable[Finding], measurement: Measurement, kind: str = "regression"
-) -> list[Culprit]:
+def find_culprits(findings: Iterable[Finding], measurement: Measurement, kind: Direction) -> list[Culprit]:
     """The modules behind the findings of one kind, most likely first."""
     moved: dict[str, dict[str, dict[str, Finding]]] = defaultdict(lambda: defaultdict(dict))
     for finding in findings:
@@ -54,15 +42,14 @@ def culprits(
     return sorted(found, key=lambda culprit: -culprit.weight)
 
 
-def by_likelihood(findings: list[Finding], measurement: Measurement, kind: str) -> list[Finding]:
-    """The findings of one kind: totals, then culprits, then their parts, then parents that they explain."""
+def by_likelihood(findings: Iterable[Finding], culprits: list[Culprit]) -> list[Finding]:
+    """In this order: totals, the culprits' findings, those of their parts, and those of other modules."""
     places: dict[tuple[str | None, str | None], tuple[int, str]] = {}
-    level = culprits(findings, measurement, kind)
+    level = culprits
     while level:
         for culprit in level:
-            lead = culprit.findings[0]
             for name in culprit.modules:
-                places[lead.device, name] = (len(places), lead.metric)
+                places[culprit.lead.device, name] = (len(places), culprit.lead.metric)
         level = [part for culprit in level for part in culprit.parts]
 
     def order(finding: Finding) -> tuple[int, bool]:
@@ -71,7 +58,7 @@ def by_likelihood(findings: list[Finding], measurement: Measurement, kind: str) 
         place, metric = places.get((finding.device, finding.module), (len(places), ""))
         return place, finding.metric != metric
 
-    return sorted((finding for finding in findings if finding.kind == kind), key=order)
+    return sorted(findings, key=order)
 
 
 class _Tree:

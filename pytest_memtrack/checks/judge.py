@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from ..measurement import Measurement
-from ..results import Baseline, Budget, Finding, LeakLimit, Tolerance, Verdict
+from ..results import Baseline, Budget, Culprit, Direction, Finding, LeakLimit, Tolerance, Verdict
 from .budgets import check_budget
 from .compare import compare, unpaired
-from .culprits import by_likelihood
+from .culprits import by_likelihood, find_culprits
 from .leaks import check_leak
 from .sharding import unwrapped_layers
 
@@ -36,14 +36,15 @@ def judge(
     """Among the findings that name a module, the most likely culprit comes first."""
     budgets = tuple(budgets)
     findings: list[Finding] = []
+    culprits: list[Culprit] = []
     if must_measure and not measurement.devices:
         findings.append(Finding("missing", "tensors", True, detail=_NO_TENSOR))
     else:
         if leak is not None:
             findings += check_leak(leak, measurement)
         if baseline is not None:
-            moved = _against_baseline(measurement, baseline, tolerance, strict)
-            findings += [replace(finding, fails=False) for finding in moved] if updating else moved
+            moved, culprits = _against_baseline(measurement, baseline, tolerance, strict, updating)
+            findings += moved
         elif (baseline_required or strict) and measurement.devices and not updating:
             findings.append(
                 Finding("missing", "baseline", True, detail="No baseline is recorded for this test.")
@@ -54,20 +55,28 @@ def judge(
     if measurement.rank is not None:
         findings = [replace(finding, rank=measurement.rank) for finding in findings]
     findings.sort(key=lambda finding: (not finding.fails, finding.kind == "improvement"))
-    return Verdict(measurement, tuple(dict.fromkeys(findings)), baseline, budgets, tolerance)
+    return Verdict(measurement, tuple(dict.fromkeys(findings)), baseline, budgets, tolerance, tuple(culprits))
 
 
 def _against_baseline(
-    measurement: Measurement, baseline: Baseline, tolerance: Tolerance, strict: bool
-) -> list[Finding]:
+    measurement: Measurement, baseline: Baseline, tolerance: Tolerance, strict: bool, updating: bool
+) -> tuple[list[Finding], list[Culprit]]:
+    """What differs from the baseline, and the modules responsible. Nothing fails in an update run."""
     current = Baseline.of(measurement)
     moved = compare(baseline, current, tolerance)
-    findings = unwrapped_layers(moved, measurement) + by_likelihood(moved, measurement, "regression")
-    findings += [replace(fall, fails=strict) for fall in by_likelihood(moved, measurement, "improvement")]
+    failing: dict[Direction, bool] = {"regression": not updating, "improvement": strict and not updating}
+    findings: list[Finding] = []
+    culprits: list[Culprit] = []
+    for kind, fails in failing.items():
+        # A culprit holds its own findings, so they get their final fields before it is found.
+        changes = [replace(f, fails=fails, rank=measurement.rank) for f in moved if f.kind == kind]
+        blamed = find_culprits(changes, measurement, kind)
+        findings += unwrapped_layers(changes, measurement) + by_likelihood(changes, blamed)
+        culprits += blamed
     if strict:
-        # These are gates that the user wrote, and that nothing holds until they are recorded.
+        # The user added this region or snapshot to have it checked, and it is not until it has a baseline.
         for new in unpaired(baseline, current):
             if new.added and new.part in ("region", "snapshot"):
                 detail = f"The baseline has no figure for {new.part} {new.name!r} on {new.device}."
-                findings.append(Finding("missing", "baseline", True, new.device, detail=detail))
-    return findings
+                findings.append(Finding("missing", "baseline", not updating, new.device, detail=detail))
+    return findings, culprits

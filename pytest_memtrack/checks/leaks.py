@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..measurement import Measurement, Origin, Steps
-from ..results import Finding, LeakLimit
+from ..results import Finding, LeakLimit, LeakMetric
 
 STEPS_AFTER_WARMUP = 4
 STEP_NAMES = {
@@ -43,7 +43,7 @@ def _leaks(leak: LeakLimit, steps: Steps) -> Iterator[Finding]:
         yield _leak("reference_cycle", 0, sum(origin.bytes for origin in steps.cyclic), steps.cyclic)
 
 
-def _leak(metric: str, expected: int, actual: int, origins: Sequence[Origin]) -> Finding:
+def _leak(metric: LeakMetric, expected: int, actual: int, origins: Sequence[Origin]) -> Finding:
     """Blames the largest category, and the deepest module that made more than half of the bytes."""
     categories: Counter[str] = Counter()
     modules: Counter[str] = Counter()

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import linecache
-from collections import defaultdict
 from collections.abc import Sequence, Set
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from ..checks.compare import change, unpaired
-from ..checks.culprits import Culprit, culprits
 from ..checks.leaks import STEP_NAMES
 from ..checks.names import template
-from ..results import Baseline, Finding, Verdict
+from ..results import Baseline, Culprit, Direction, Finding, Verdict
 from ..sizes import format_size
 from . import wording
 from .breakdown import SourceLine, largest_modules, source_lines
 from .growth import Growth, by_suspicion, changes_at_peak, growth_on
-from .headlines import DISTRIBUTED_CATEGORIES, headlines, hints
+from .headlines import DISTRIBUTED_CATEGORIES, failing_by_kind, headlines, hints
 from .wording import columns, counted, difference, figure_name
 
 T = TypeVar("T")
@@ -45,12 +43,9 @@ class _Message:
         self._root = root
         self._verbose = verbose
         self._hidden = 0
-        self._failing: dict[str, list[Finding]] = defaultdict(list)
-        for finding in verdict.findings:
-            if finding.fails:
-                self._failing[finding.kind].append(finding)
-        self._direction = next((kind for kind in ("regression", "improvement") if self._failing[kind]), None)
-        self._culprits = culprits(verdict.findings, self._measurement, self._direction or "")
+        self._failing = failing_by_kind(verdict)
+        self._direction: Direction | None = next((d for d in get_args(Direction) if self._failing[d]), None)
+        self._culprits = verdict.culprits_of(self._direction) if self._direction else []
 
     def write(self, accept_command: str) -> str:
         sections = [self._some([wording.one_line(line) for line in headlines(self._verdict)], 4)]
@@ -83,7 +78,7 @@ class _Message:
         return [(name, region) for name, region in dict.fromkeys(kept) if devices[name].regions[region].held]
 
     def _devices_to_break_down(self) -> list[str]:
-        blamed = [culprit.findings[0] for culprit in self._culprits if self._direction == "regression"]
+        blamed = [culprit.lead for culprit in self._culprits if self._direction == "regression"]
         findings = (*self._failing["budget"], *blamed, *self._failing["regression"])
         devices = dict.fromkeys(f.device for f in findings if f.device in self._measurement.devices)
         return self._some([device for device in devices if device], 0 if self._crowded else 1)
@@ -129,14 +124,14 @@ class _Message:
             told = self._told(self._culprits)
             rest = [f for f in moved if f.module is not None and (f.kind, f.device, f.module) not in told]
             rows += heading("Other module figures that moved") if rest else []
-            rows += [row("  " + figure_name(finding), finding) for finding in rest]
+            rows += [row("  " + figure_name(finding.figure), finding) for finding in rest]
         title = "Totals" if totals else rows.pop(0)[0]
         return columns(rows, "lrrl", [title, "baseline", "now", "change"]) + hints(self._verdict)
 
     def _told(self, shown: Sequence[Culprit]) -> set[tuple[str, str | None, str]]:
         told: set[tuple[str, str | None, str]] = set()
         for culprit in shown:
-            lead = culprit.findings[0]
+            lead = culprit.lead
             told.update((lead.kind, lead.device, name) for name in culprit.modules)
             told.update(self._told(culprit.parts))
         return told
@@ -149,7 +144,7 @@ class _Message:
         device = self._measurement.devices.get(finding.device or "")
         if finding.metric == "peak" and device and device.peak_phase != "other":
             return f"peak (in {device.peak_phase})"
-        return figure_name(finding)
+        return figure_name(finding.figure)
 
     def _totals(self, name: str) -> list[str]:
         device = self._measurement.devices[name]
@@ -180,7 +175,7 @@ class _Message:
 
     def _blamed_on(self, device: str) -> set[str]:
         """The first culprit's modules, and those of others like it. The whole model singles out nothing."""
-        names = [m for c in self._culprits if c.findings[0].device == device for m in c.modules if "." in m]
+        names = [m for c in self._culprits if c.lead.device == device for m in c.modules if "." in m]
         return {name for name in names if template(name) == template(names[0])}
 
     def _live_at_peak(self, name: str) -> list[str]:
@@ -188,7 +183,7 @@ class _Message:
         lines = source_lines(origin for origin in device.peak_origins if origin.file)
         blamed = self._blamed_on(name)
         suspected = blamed | {f.module for f in self._failing["budget"] if f.module is not None}
-        growth = growth_on(self._verdict, name, self._culprits)
+        growth = growth_on(self._verdict, name)
         regressed = self._direction == "regression"
         if growth.category is None and self._failing["budget"]:
             growth = Growth(max(self._failing["budget"], key=change).category)
@@ -322,7 +317,7 @@ class _Message:
         lines = [wording.one_line(line) for line in lines]
         if self._direction:
             # A test that fails is not recorded.
-            blocker = next((kind for kind in ("leak", "budget") if self._failing[kind]), None)
+            blocker = "leak" if self._failing["leak"] else "budget" if self._failing["budget"] else None
             first = f", once the {blocker} check passes" if blocker else ""
             lines.append(f"To accept this change{first}: {accept_command}")
         elif any(finding.metric == "baseline" for finding in self._failing["missing"]):

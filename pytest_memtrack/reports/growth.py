@@ -6,7 +6,6 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from ..checks.compare import change
-from ..checks.culprits import Culprit
 from ..measurement import CATEGORIES, DeviceMeasurement
 from ..results import Verdict
 from .breakdown import SourceLine
@@ -30,14 +29,14 @@ def changes_at_peak(verdict: Verdict, device: str | None) -> dict[str, int]:
     return {name: size for name in CATEGORIES if (size := after.peak[name] - before.at_peak.get(name, 0))}
 
 
-def growth_on(verdict: Verdict, device: str | None, culprits: Sequence[Culprit] = ()) -> Growth:
+def growth_on(verdict: Verdict, device: str | None) -> Growth:
     regressions = [f for f in verdict.findings if (f.kind, f.device) == ("regression", device)]
     changes = changes_at_peak(verdict, device)
     if changes and any(finding.metric == "peak" for finding in regressions):
         return Growth(*max(changes.items(), key=lambda item: item[1]))
     if maxima := [finding for finding in regressions if finding.category]:
         return Growth(max(maxima, key=change).category)
-    lead = next((c.findings[0] for c in culprits if c.findings[0].device == device), None)
+    lead = next((c.lead for c in verdict.culprits_of("regression") if c.lead.device == device), None)
     return Growth("activation" if lead and lead.metric == "retained" else None)
 
 

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from ..checks.compare import change
-from ..checks.culprits import culprits
 from ..checks.names import template
 from ..checks.sharding import unsharded_growth
-from ..results import Finding, Verdict
+from ..measurement import Measurement
+from ..results import Direction, Finding, Kind, Verdict
 from ..sizes import format_size
 from .growth import changes_at_peak, growth_on
 from .wording import culprit_name, device_name, figure_name, modules_name, movement
@@ -24,46 +25,69 @@ _OUTSIDE_MODULES = {
 }
 
 
-def headlines(verdict: Verdict) -> list[str]:
-    failing: dict[str, list[Finding]] = defaultdict(list)
+class LeadingChange(NamedTuple):
+    """The regression or improvement that a summary names, and the words for it."""
+
+    finding: Finding
+    words: str
+
+
+def failing_by_kind(verdict: Verdict) -> defaultdict[Kind, list[Finding]]:
+    failing: defaultdict[Kind, list[Finding]] = defaultdict(list)
     for finding in verdict.findings:
         if finding.fails:
             failing[finding.kind].append(finding)
+    return failing
+
+
+def headlines(verdict: Verdict) -> list[str]:
+    failing = failing_by_kind(verdict)
     lines = _over_budget(failing["budget"], verdict)
     lines += [_leak(finding, verdict) for finding in failing["leak"]]
     if failing["regression"]:
         # A budget may have a line for every module, and must not push this one out of sight.
         lines.insert(min(len(lines), 2), _regression(verdict))
     elif failing["improvement"]:
-        device, what = leading_change(verdict, "improvement")
-        where = device_name(device, verdict.measurement)
+        lead, what = leading_change(verdict, "improvement")
+        where = device_name(lead.device, verdict.measurement)
         lines.append(f"Memory fell on {where}, and --memtrack-strict wants that recorded: {what}")
-    for finding in failing["missing"]:
-        measurement = verdict.measurement
-        plain = measurement.rank is None and not measurement.simulated and measurement.meter == "tensors"
-        where = device_name(None, measurement).removeprefix("no device, ")
-        lines.append(("" if plain else f"On {where}: ") + (finding.detail or finding.metric))
+    lines += [_where(verdict.measurement) + (f.detail or f.metric) for f in failing["missing"]]
     return lines
 
 
-def leading_change(verdict: Verdict, kind: str) -> tuple[str | None, str]:
-    """The device and the words for the most telling regression or improvement."""
+def _where(measurement: Measurement) -> str:
+    """Such as "On cpu, rank 1: ". Empty for one ordinary process, where the place goes without saying."""
+    if not measurement.simulated and measurement.meter == "tensors":
+        if measurement.rank is None:
+            return ""
+        if not measurement.default_devices:
+            return f"On rank {measurement.rank}: "
+    return f"On {device_name(None, measurement)}: "
+
+
+def leading_change(verdict: Verdict, kind: Direction) -> LeadingChange:
+    """The first that applies: a layer that FSDP does not wrap, the likeliest culprit, or a total."""
     for finding in verdict.findings:
         if finding.kind == kind and finding.metric == "not_gathered":
-            return finding.device, f"unsharded memory {movement(finding)}. {finding.detail}"
-    if found := culprits(verdict.findings, verdict.measurement, kind):
-        totals = [f for f in verdict.findings if f.kind == kind and f.module is None]
-        # Modules that account for little of what moved must not take the headline.
-        if not totals or sum(culprit.weight for culprit in found) * 4 >= min(abs(change(f)) for f in totals):
-            lead = found[0].findings[0]
-            return lead.device, f"{culprit_name(found[0])} {movement(lead)}"
+            return LeadingChange(finding, f"unsharded memory {movement(finding)}. {finding.detail}")
     totals = [finding for finding in verdict.findings if finding.kind == kind and finding.module is None]
-    lead = max(totals, key=lambda finding: (finding.metric == "peak", abs(change(finding))))
-    return lead.device, f"{figure_name(lead)} {movement(lead)}"
+    culprits = verdict.culprits_of(kind)
+    blamed_bytes = sum(culprit.weight for culprit in culprits)
+    # Modules that account for less than a quarter of every total that moved must not take the headline.
+    if culprits and blamed_bytes * 4 >= min((abs(change(total)) for total in totals), default=0):
+        return LeadingChange(culprits[0].lead, f"{culprit_name(culprits[0])} {movement(culprits[0].lead)}")
+    return leading_figure(totals)
+
+
+def leading_figure(findings: list[Finding]) -> LeadingChange:
+    """The device's peak if it moved, or else the figure that moved most."""
+    lead = max(findings, key=lambda finding: (finding.metric == "peak", abs(change(finding))))
+    return LeadingChange(lead, f"{figure_name(lead.figure)} {movement(lead)}")
 
 
 def _regression(verdict: Verdict) -> str:
-    device, what = leading_change(verdict, "regression")
+    lead, what = leading_change(verdict, "regression")
+    device = lead.device
     measurement = verdict.measurement
     peaks = {f.device: f for f in verdict.findings if f.metric == "peak" and f.kind != "budget"}
     for name in dict.fromkeys((device, *measurement.default_devices)):
@@ -74,10 +98,10 @@ def _regression(verdict: Verdict) -> str:
     regressions = [f for f in verdict.findings if (f.kind, f.device) == ("regression", device)]
     if not any(finding.detail for finding in regressions):
         grown = max((finding for finding in regressions if finding.category), key=change, default=None)
-        if what.startswith("peak "):  # A category's own maximum may come at another moment.
+        if lead.metric == "peak":  # A category's own maximum may come at another moment.
             what += _made_of(changes_at_peak(verdict, device))
-        elif grown and grown.category in DISTRIBUTED_CATEGORIES and not what.startswith(figure_name(grown)):
-            what += f", with {format_size(change(grown))} more {figure_name(grown)}"
+        elif grown and grown.category in DISTRIBUTED_CATEGORIES and grown != lead:
+            what += f", with {format_size(change(grown))} more {figure_name(grown.figure)}"
         if device not in peaks:
             what += " (the overall peak is within tolerance)"
     return f"Memory regression on {device_name(device, measurement)}: {what}"
@@ -130,7 +154,7 @@ def _over_budget(findings: list[Finding], verdict: Verdict) -> list[str]:
     for first, *others in alike.values():
         what = first.detail
         if what is None:
-            name = figure_name(first)
+            name = figure_name(first.figure)
             if others:
                 name = f"{modules_name([f.module or '' for f in (first, *others)])} {first.metric}"
             limit = first.expected or 0

@@ -8,11 +8,10 @@ from typing import Any
 import jinja2
 
 from ..checks.compare import total_figures, unpaired
-from ..checks.culprits import culprits
 from ..checks.names import children_of
 from ..checks.sharding import gathered_bytes
 from ..measurement import DeviceMeasurement
-from ..results import Baseline, Figures, Result, Run, Verdict
+from ..results import Baseline, FigureKey, Figures, Kind, ModuleMetric, Result, Run, Verdict
 from ..sizes import format_size
 from . import overview, wording
 from .breakdown import source_lines
@@ -118,14 +117,14 @@ def _view(verdict: Verdict, name: str, points: int) -> _View:
     measurement = verdict.measurement
     device = measurement.devices[name]
     before = verdict.baseline.devices.get(name) if verdict.baseline else None
-    moved: dict[str, str] = {}
+    moved: dict[FigureKey, Kind] = {}
     for finding in verdict.findings:
         if finding.device == name:
-            moved.setdefault(wording.figure_name(finding), finding.kind)
-    earlier = _totals(before) if before else {}
+            moved.setdefault(finding.figure, finding.kind)
+    earlier = total_figures(before) if before else {}
     totals = [
-        (label, _Figure(size, earlier.get(label), moved.get(label, "")))
-        for label, size in _totals(Figures.of(device, simulated=True)).items()
+        (wording.figure_name(figure), _Figure(size, earlier.get(figure), moved.get(figure, "")))
+        for figure, size in total_figures(Figures.of(device, simulated=True)).items()
     ]
     metrics, modules = _modules(verdict, name, before, moved)
     alone = unpaired(verdict.baseline, Baseline.of(measurement)) if verdict.baseline else []
@@ -134,24 +133,20 @@ def _view(verdict: Verdict, name: str, points: int) -> _View:
     return _View(label, verdict, device, chart_data(verdict, name, points), totals, metrics, modules, phrases)
 
 
-def _totals(figures: Figures) -> dict[str, int]:
-    return {wording.figure_name(figure): figure.actual or 0 for figure in total_figures(figures)}
-
-
 def _modules(
-    verdict: Verdict, name: str, before: Figures | None, moved: dict[str, str]
+    verdict: Verdict, name: str, before: Figures | None, moved: dict[FigureKey, Kind]
 ) -> tuple[list[str], list[_Module]]:
     modules = verdict.measurement.devices[name].modules
     gathered = gathered_bytes(verdict.measurement, name)
-    gated = ["parameters", "retained", "forward_peak", "backward_peak"]
+    gated: list[ModuleMetric] = ["parameters", "retained", "forward_peak", "backward_peak"]
     if any(module.buffers for module in modules.values()):
         gated.insert(1, "buffers")
     sharded = bool(gathered) or any(module.unsharded_peak for module in modules.values())
     blamed = {
         module
-        for culprit in culprits(verdict.findings, verdict.measurement)
+        for culprit in verdict.culprits_of("regression")
         for module in culprit.modules
-        if culprit.findings[0].device == name
+        if culprit.lead.device == name
     }
     blamed |= {f.module or "" for f in verdict.findings if f.metric == "not_gathered" and f.device == name}
     above_blamed = {module[:at] for module in blamed for at, letter in enumerate(module) if letter == "."}
@@ -165,7 +160,7 @@ def _modules(
             _Figure(
                 getattr(modules[module], metric),
                 None if earlier is None else earlier.get(metric, 0),
-                moved.get(f"{module} {metric}", ""),
+                moved.get(FigureKey(metric, module=module), ""),
             )
             for metric in gated
         ]
@@ -178,4 +173,4 @@ def _modules(
         pending += [(child, depth + 1) for child in reversed(children[module])]
         row.closes = max(0, depth - (pending[-1][1] if pending else 0))
         rows.append(row)
-    return gated + (["gathered", "most unsharded"] if sharded else []), rows
+    return [*gated, *(["gathered", "most unsharded"] if sharded else [])], rows

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..checks.compare import unpaired
-from ..checks.culprits import culprits
 from ..checks.sharding import gathered_bytes
 from ..measurement import MODULE_METRICS, Measurement, Origin
 from ..plain import to_plain
@@ -127,9 +126,7 @@ def _highest(ranks: Iterable[dict[str, Any]]) -> dict[str, Any]:
 
 def _findings(result: Result, root: str) -> list[dict[str, Any]]:
     def blame(verdict: Verdict) -> int:
-        return -max(
-            (culprit.weight for culprit in culprits(verdict.findings, verdict.measurement)), default=0
-        )
+        return -max((culprit.weight for culprit in verdict.culprits_of("regression")), default=0)
 
     verdicts = sorted(result.verdicts, key=blame) if len(result.verdicts) > 1 else result.verdicts
     findings = [_finding(finding, verdict, root) for verdict in verdicts for finding in verdict.findings]

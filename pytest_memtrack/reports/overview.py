@@ -6,28 +6,33 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
-from ..checks.compare import change, compare, unpaired
+from ..checks.compare import compare, unpaired
 from ..checks.names import spans
 from ..measurement import default_devices
-from ..results import Baseline, BaselineChange, Result, Run, Tolerance, Verdict
+from ..results import Baseline, BaselineChange, Direction, Result, Run, Tolerance, Verdict
 from ..sizes import format_size
-from .headlines import leading_change
-from .wording import counted, device_name, difference, figure_name, first_few, movement, unpaired_phrases
+from .headlines import leading_change, leading_figure
+from .wording import counted, device_name, difference, first_few, movement, unpaired_phrases
 
 _MOST_EXTRAS = 4
-_TEXT_COLUMNS = ("test", "device", "vs baseline", "outcome")
 
 
 @dataclass(frozen=True)
 class Table:
     headers: list[str]
     rows: list[list[str]]
-    left_out: int  # Tests.
+    align: str  # An "l" or an "r" for each column.
+    left_out: int  # How many tests did not fit.
 
-    @property
-    def align(self) -> str:
-        return "".join("l" if header in _TEXT_COLUMNS else "r" for header in self.headers)
+
+@dataclass(frozen=True)
+class _Row:
+    """Cells by header. The user names those in `extra`, so they may repeat a header of ours."""
+
+    cells: dict[str, str]
+    extra: dict[str, str]
 
 
 def has_failed(result: Result) -> bool:
@@ -76,31 +81,32 @@ def peaks_table(run: Run, most: int | None) -> Table:
         for result in group:
             if result.nodeid in chosen:
                 rows += _rows(result, lowest if len(group) > 1 else 0)
-    extras = list(dict.fromkeys(key for row in rows for key in row if key.startswith("extra ")))[
-        :_MOST_EXTRAS
+
+    def filled(*headers: str) -> list[str]:
+        return [header for header in headers if any(row.cells.get(header) for row in rows)]
+
+    left = filled("test", "device", "peak", "vs lowest", "allocated", "reserved", "time")
+    extras = list(dict.fromkeys(name for row in rows for name in row.extra))[:_MOST_EXTRAS]
+    right = filled("vs baseline", "outcome")
+    cells = [
+        [
+            *(row.cells.get(header, "") for header in left),
+            *(row.extra.get(name, "") for name in extras),
+            *(row.cells.get(header, "") for header in right),
+        ]
+        for row in rows
     ]
-    keys = [
-        "test",
-        "device",
-        "peak",
-        "vs lowest",
-        "allocated",
-        "reserved",
-        "time",
-        *extras,
-        "vs baseline",
-        "outcome",
-    ]
-    keys = [key for key in keys if any(row.get(key) for row in rows)]
-    cells = [[row.get(key, "") for key in keys] for row in rows]
-    return Table([key.removeprefix("extra ") for key in keys], cells, len(candidates) - len(chosen))
+    align = "".join("l" if header in ("test", "device") else "r" for header in left)
+    align += "r" * len(extras) + "l" * len(right)
+    return Table([*left, *extras, *right], cells, align, len(candidates) - len(chosen))
 
 
-def _rows(result: Result, lowest: int) -> list[dict[str, str]]:
+def _rows(result: Result, lowest: int) -> list[_Row]:
     shared = {"test": result.nodeid, "outcome": "" if result.outcome == "passed" else result.outcome.upper()}
+    extra = {}
     if result.timing:
         shared["time"] = duration(result.timing.median_seconds)
-        shared |= {f"extra {name}": quantity(value) for name, value in result.timing.extra.items()}
+        extra = {name: quantity(value) for name, value in result.timing.extra.items()}
     rows = []
     for name, verdict in _highest_ranks(result).items():
         peak = verdict.measurement.devices[name].peak
@@ -116,7 +122,7 @@ def _rows(result: Result, lowest: int) -> list[dict[str, str]]:
             before = verdict.baseline.devices[name].peak
             row["vs baseline"] = "same" if before == peak.total else difference(before, peak.total)
         rows.append(row)
-    return rows or [shared]
+    return [_Row(cells, extra) for cells in rows or [shared]]
 
 
 def duration(seconds: float) -> str:
@@ -148,10 +154,10 @@ def remarks(run: Run) -> list[tuple[str, str]]:
 def _remark(verdict: Verdict) -> str:
     phrases = []
     if falls := [finding for finding in verdict.findings if finding.kind == "improvement"]:
-        device, what = leading_change(verdict, "improvement")
-        phrases = [f"peak {movement(f)}" for f in falls if f.metric == "peak" and f.device == device]
-        phrases = list(dict.fromkeys([*phrases, what]))
-        phrases[0] = f"on {device_name(device, verdict.measurement, with_rank=False)}, {phrases[0]}"
+        lead, what = leading_change(verdict, "improvement")
+        peaks = [f for f in falls if f.metric == "peak" and f.device == lead.device and f != lead]
+        phrases = [*(f"peak {movement(peak)}" for peak in peaks), what]
+        phrases[0] = f"on {device_name(lead.device, verdict.measurement, with_rank=False)}, {phrases[0]}"
     if verdict.baseline is not None:
         phrases += unpaired_phrases(unpaired(verdict.baseline, Baseline.of(verdict.measurement)))
     return first_few(phrases, 5)
@@ -211,15 +217,12 @@ def _describe(entry: BaselineChange, verdict: Verdict | None) -> str:
         f"peak {movement(finding)} {on(finding.device)}" for finding in moved if finding.metric == "peak"
     ]
     kinds = {finding.kind for finding in verdict.findings} if verdict else set()
-    leads = [
-        leading_change(verdict, kind) for kind in ("regression", "improvement") if verdict and kind in kinds
-    ]
+    leads = [leading_change(verdict, kind) for kind in get_args(Direction) if verdict and kind in kinds]
     if moved and not leads:  # All within tolerance.
-        largest = max(moved, key=lambda finding: (finding.metric == "peak", abs(change(finding))))
-        leads = [(largest.device, f"{figure_name(largest)} {movement(largest)}")]
-    for device, what in leads[:1]:
-        if not what.startswith("peak "):
-            phrases.append(what if phrases else f"{what} {on(device)}")
+        leads = [leading_figure(moved)]
+    for lead, what in leads[:1]:
+        if lead.metric != "peak":  # The peaks are in `phrases` already.
+            phrases.append(what if phrases else f"{what} {on(lead.device)}")
     phrases += unpaired_phrases(unpaired(before, after))
     if before.torch_version != after.torch_version:
         phrases.append(f"torch {before.torch_version} to {after.torch_version}")

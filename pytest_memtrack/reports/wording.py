@@ -10,24 +10,25 @@ from pathlib import PurePath
 from tabulate import tabulate
 
 from ..checks.compare import Unpaired, change
-from ..checks.culprits import Culprit
 from ..checks.names import merged_name, template
 from ..measurement import Measurement, Origin
-from ..results import Finding
+from ..results import Culprit, FigureKey, Finding
 from ..sizes import format_size
 
 
-def figure_name(finding: Finding) -> str:
-    """Which figure a finding is about, such as "backward peak" or "GPT.blocks.2 retained"."""
-    if finding.metric == "phase_peak":
-        return f"{finding.phase} peak"
-    if finding.metric == "category_peak":
-        return f"{finding.category} memory"
-    if finding.metric in ("region_peak", "region_net"):
-        return f"region {finding.region!r} {finding.metric.removeprefix('region_')}"
-    if finding.metric == "snapshot":
-        return f"snapshot {finding.snapshot!r}"
-    return finding.metric if finding.module is None else f"{finding.module} {finding.metric}"
+def figure_name(figure: FigureKey) -> str:
+    """Such as "backward peak" or "GPT.blocks.2 retained"."""
+    if figure.metric == "phase_peak":
+        return f"{figure.phase} peak"
+    if figure.metric == "category_peak":
+        return f"{figure.category} memory"
+    if figure.metric == "region_peak":
+        return f"region {figure.region!r} peak"
+    if figure.metric == "region_net":
+        return f"region {figure.region!r} net"
+    if figure.metric == "snapshot":
+        return f"snapshot {figure.snapshot!r}"
+    return figure.metric if figure.module is None else f"{figure.module} {figure.metric}"
 
 
 def modules_name(modules: Sequence[str]) -> str:
@@ -35,7 +36,7 @@ def modules_name(modules: Sequence[str]) -> str:
 
 
 def culprit_name(culprit: Culprit) -> str:
-    return f"{modules_name(culprit.modules)} {culprit.findings[0].metric}"
+    return f"{modules_name(culprit.modules)} {culprit.lead.metric}"
 
 
 def difference(before: int, after: int) -> str:

@@ -1,20 +1,23 @@
 import cProfile
+import json
+from dataclasses import replace
 
 import pytest
 
-from pytest_memtrack.checks.culprits import culprits
 from pytest_memtrack.checks.names import merged_name
 from pytest_memtrack.measurement import Measurement
+from pytest_memtrack.plain import from_plain, to_plain
 from pytest_memtrack.reports.failure import explain
+from pytest_memtrack.results import Verdict
 
 from .builders import MiB, changed, device, on_cpu, transformer, verdict_of
 
 
 def blamed(modules, before=None):
     verdict = verdict_of(on_cpu(modules=modules), on_cpu(modules=before or transformer()))
-    found = culprits(verdict.findings, verdict.measurement)
+    found = verdict.culprits_of("regression")
     first = next(finding for finding in verdict.findings if finding.module)
-    assert first == found[0].findings[0]
+    assert first == found[0].lead
     return [merged_name(culprit.modules) for culprit in found]
 
 
@@ -72,6 +75,28 @@ def test_an_unexplained_peak_is_not_hidden_by_a_small_change_below():
 
 def test_a_new_layer_is_blamed_on_the_list_that_holds_it():
     assert blamed(transformer(layers=5)) == ["GPT.blocks"]
+
+
+def trade(**options):
+    """On rank 1, block 2 grows by way of its children and the head shrinks."""
+    growth = {"GPT.blocks.2": 2 * MiB, "GPT.blocks.2.attention": 3 * MiB, "GPT.blocks.2.mlp": 8 * MiB}
+    after = replace(on_cpu(modules=transformer(retained=growth)), rank=1)
+    return verdict_of(after, on_cpu(modules=transformer(retained={"GPT.head": MiB})), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"strict": True}, {"strict": True, "updating": True}])
+def test_a_verdict_has_culprits_for_both_directions_that_hold_its_own_findings(options):
+    verdict = trade(**options)
+    [grown], [fallen] = verdict.culprits_of("regression"), verdict.culprits_of("improvement")
+    assert (grown.modules, fallen.modules) == (("GPT.blocks.2",), ("GPT.head",))
+    for culprit in (grown, fallen, *grown.parts):
+        assert set(culprit.findings) <= set(verdict.findings)
+
+
+def test_culprits_and_their_parts_survive_the_trip_between_processes():
+    verdict = trade()
+    assert verdict.culprits[0].parts
+    assert from_plain(Verdict, json.loads(json.dumps(to_plain(verdict)))) == verdict
 
 
 def test_culprits_are_ranked_across_devices():
