@@ -6,7 +6,6 @@ keys, reads `2.10` and `no` as the text they are, and stops at a limit before do
 
 from __future__ import annotations
 
-import codecs
 import re
 from functools import lru_cache
 from typing import Any
@@ -15,7 +14,7 @@ import yaml
 
 MAX_DEPTH = 16
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_CONFLICT = re.compile(r"^(<{7}|={7}|>{7}|\|{7})( |\r?$)", re.MULTILINE)
+_CONFLICT = re.compile(rb"^(<{7}|={7}|>{7}|\|{7})( |\r?$)", re.MULTILINE)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN = re.compile(r"[A-Za-z_]([\w.#=+,/\[\]-]|:+(?=\w)| (?=\w))*", re.ASCII)
@@ -39,30 +38,32 @@ class Mapping(dict[str, Any]):
 
 
 def parse(content: bytes) -> object:
-    """A tree of Mapping, list, int, str and None."""
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    """A tree of Mapping, list, int, str and None. PyYAML reads UTF-8, or UTF-16 with a byte order mark."""
+    if conflict := _CONFLICT.search(content):
+        raise FormatError("unresolved merge conflict marker", _line_at(content, conflict.start()))
     try:
-        text = content.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise FormatError("it is not UTF-8 text", content.count(b"\n", 0, error.start) + 1) from None
-    if conflict := _CONFLICT.search(text):
-        raise FormatError("unresolved merge conflict marker", text.count("\n", 0, conflict.start()) + 1)
-    try:
-        return _build(text)
+        return _build(content)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else None
         raise FormatError(f"invalid YAML: {error.problem}", line) from None
-    except yaml.YAMLError as error:
-        raise FormatError(f"invalid YAML: {str(error).splitlines()[0]}") from None
+    except yaml.reader.ReaderError as error:
+        # The pure-Python parser counts characters, not bytes, once it has decoded the text.
+        line = None if error.encoding == "unicode" else _line_at(content, error.position)
+        cause = f"invalid YAML: it is not UTF-8 text, or it has a control character ({error.reason})"
+        raise FormatError(cause, line) from None
 
 
-def _build(text: str) -> object:
+def _line_at(content: bytes, offset: int) -> int:
+    return content.count(b"\n", 0, offset) + 1
+
+
+def _build(content: bytes) -> object:
     documents: list[object] = []
     parent: Any = documents
     ancestors: list[Any] = []
     key: str | None = None
     event: Any
-    for event in yaml.parse(text, _LOADER):
+    for event in yaml.parse(content, _LOADER):
         kind, line = type(event), event.start_mark.line + 1
         if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
             parent = ancestors.pop()

@@ -98,6 +98,7 @@ RESAVED = {
     "CRLF": TEXT.replace("\n", "\r\n").encode(),
     "BOM": TEXT.encode("utf-8-sig"),
     "UTF-16, as PowerShell redirects": TEXT.replace("\n", "\r\n").encode("utf-16"),
+    "UTF-16, big-endian": ("\ufeff" + TEXT).encode("utf-16-be"),
     "comments": TEXT.replace("\n", "  # checked\n\n# =======\n").encode(),
     "no last newline": SAMPLE.rstrip(),
     "document markers": b"---\n" + SAMPLE + b"...\n",
@@ -146,6 +147,8 @@ BROKEN = {
     "invalid YAML": edited(PEAK, "\tpeak: 9000\n"),
     "invalid YAML: .*character": SAMPLE + b"\0\0\0",
     "not UTF-8": TEXT.encode("latin-1"),
+    "line 11: .*not UTF-8": SAMPLE.replace(b"peak: 9000", b"peak: 9000  # caf\xe9 ", 1),
+    "not UTF-8 text, or": TEXT.encode("utf-16")[:-1],
     "more than one YAML document": SAMPLE + b"---\n" + SAMPLE,
     "a key must be text": b"schema: 1\n[a]: 1\n",
     "tag .*python/object/apply.* is not allowed": edited("9000", "!!python/object/apply:builtins.int [9000]"),
@@ -156,7 +159,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("cause", BROKEN)
-def test_a_broken_file_is_refused_with_its_cause(cause):
+def test_a_broken_file_is_refused_with_its_cause(cause, either_parser):
     with pytest.raises(syntax.FormatError, match=cause):
         schema.loads(BROKEN[cause])
 
