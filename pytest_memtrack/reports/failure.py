@@ -8,7 +8,7 @@ from typing import TypeVar, get_args
 
 from ..checks.compare import change, unpaired
 from ..checks.leaks import STEP_NAMES
-from ..checks.names import template
+from ..checks.names import merged_name, template
 from ..results import Baseline, Culprit, Direction, Finding, Verdict
 from ..sizes import format_size
 from . import wording
@@ -244,7 +244,9 @@ class _Message:
                 return ""
             # Beside a culprit, another layer's name would read as an accusation.
             share = line.bytes_within(blamed)
-            return f"{share / line.bytes:.0%} in culprit" if share * 200 > line.bytes else ""
+            if share * 200 <= line.bytes:  # It would round to 0%.
+                return ""
+            return f"{share / line.bytes:.0%} in {merged_name(sorted(blamed))}"
 
         cells = [
             [

@@ -29,7 +29,7 @@ def test_a_regression_says_what_grew_who_did_it_where_and_what_to_do():
         ".attention",
     ]
     assert " 30.00 MiB activation model.py:40" in lines
-    assert " 16.00 MiB activation lib/mlp.py:7 25% in culprit" in lines
+    assert " 16.00 MiB activation lib/mlp.py:7 25% in GPT.blocks.2" in lines
     assert lines[-1] == "To accept this change: pytest --accept"
 
 
@@ -54,6 +54,15 @@ def test_a_small_line_in_the_culprit_is_shown_beside_the_largest():
     after = step(modules=transformer(retained={"GPT.head": MiB}), peak_origins=origins)
     text = message(verdict_of(after, step()))
     assert "train.py:1\n" in text and "model.py:40" in text
+
+
+def test_a_line_names_all_the_sibling_layers_whose_share_it_gives():
+    origins = tuple(
+        Origin(MiB, 1, "activation", f"GPT.blocks.{n}.mlp", "/project/mlp.py", 7) for n in range(4)
+    )
+    growth = {"GPT.blocks.1.mlp": MiB, "GPT.blocks.2.mlp": MiB}
+    after = step(modules=transformer(retained=growth), peak_origins=origins)
+    assert " mlp.py:7 50% in GPT.blocks.{1,2}.mlp\n" in message(verdict_of(after, step()))
 
 
 def peaking(**mebibytes):
@@ -83,7 +92,7 @@ def test_optimizer_state_does_not_lead_the_lines_of_a_retained_regression():
     saved = Origin(MiB, 1, "activation", "GPT.head", "/project/model.py", 40)
     modules = transformer(retained={"GPT.head": MiB})
     text = message(verdict_of(step(modules=modules, peak_origins=(state, saved)), step()))
-    assert " activation model.py:40 100% in culprit\n 9.00 MiB optimizer train.py:1\n" in text
+    assert " activation model.py:40 100% in GPT.head\n 9.00 MiB optimizer train.py:1\n" in text
     text = message(verdict_of(step(modules=modules, peak_origins=(state,)), step()))
     assert "(no line here made the activation memory that grew)" in text
 
