@@ -13,7 +13,7 @@ endif
 PINS := torch==$(TORCH) "transformers==5.27.1; python_version >= '3.11'"
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test lint bench accuracy gpu-check
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/demo.py
@@ -31,6 +31,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 bench: $(VENV)/.examples
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/plugin_cost.py
+
+accuracy: $(VENV)/.test
+	$(BIN)/python benchmarks/accuracy.py
 
 gpu-check: $(VENV)/.examples
 	$(BIN)/python benchmarks/gpu_check.py

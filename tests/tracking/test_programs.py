@@ -1,8 +1,5 @@
 """Any program runs unchanged, and is measured as the CPU allocator measures it."""
 
-import gc
-import warnings
-
 import pytest
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -11,16 +8,65 @@ from pytest_memtrack import Tracker
 
 from . import real_models
 from .programs import BLIND_SPOTS, PROGRAMS, batch, mlp
-from .truth import allocator_peak, tracked
+from .truth import allocator_peak, tracked, warmed
 
 # Autograd avoids in-place ops under any dispatch mode, so these really do hold one more tensor while tracked.
 OUT_OF_PLACE = {"fan_in", "gathered", "indexed"}
 
+# Bytes that the tensors meter may miss in any program: kernels wrap numbers in tensors, and batch norm keeps
+# a few for each channel.
+MARGIN = 256
 
-def warmed(program):
-    program()
-    gc.collect(1)
-    return program
+# Scratch is what an op allocates and frees inside itself, which the tensors meter does not see. These are the
+# ops whose scratch can reach a program's peak. The meter must count everything else.
+COPIES_THE_GRADIENT_OF_A_SUM = {"aten::gelu_backward"}  # It arrives expanded, and is made contiguous.
+CONVOLUTIONS = {"aten::convolution", "aten::convolution_backward"}
+SCRATCH = {
+    "around_a_flop_counter": COPIES_THE_GRADIENT_OF_A_SUM,
+    "as_subclass": COPIES_THE_GRADIENT_OF_A_SUM,
+    "default_device": COPIES_THE_GRADIENT_OF_A_SUM,
+    "grad_of_a_leaf_input": COPIES_THE_GRADIENT_OF_A_SUM,
+    "retry_after_an_exception": COPIES_THE_GRADIENT_OF_A_SUM,
+    "scripted": COPIES_THE_GRADIENT_OF_A_SUM,
+    "second_forward": COPIES_THE_GRADIENT_OF_A_SUM,
+    "nested_checkpointing": COPIES_THE_GRADIENT_OF_A_SUM,
+    "non_reentrant_checkpointing": COPIES_THE_GRADIENT_OF_A_SUM,
+    "reentrant_checkpointing": COPIES_THE_GRADIENT_OF_A_SUM,
+    "selective_checkpointing": COPIES_THE_GRADIENT_OF_A_SUM,
+    "autocast": {"aten::addmm", "aten::mm"},  # Whether a bf16 product takes scratch depends on the CPU.
+    "compressed_sparse": {"aten::mm"},  # Zeros of the result's size, and 32-bit copies of the indices.
+    "convolution": CONVOLUTIONS,
+    "flex": {"FlexAttentionAutogradOp"},  # The attention scores.
+    "one_loss_module_called_twice": {"aten::mse_loss"},  # The squared errors, before their mean.
+    "strided_nested": {"aten::to_padded_tensor"},  # Each part is padded, and then they are joined.
+}
+
+# No op makes a copy of the random generator's state, so the tensors meter sees none. Each call of
+# `checkpoint` keeps one, and a recomputation holds one more.
+RNG_STATES = {
+    "nested_checkpointing": 6 + 1,
+    "non_reentrant_checkpointing": 2 + 1,
+    "reentrant_checkpointing": 2 + 1,
+    "selective_checkpointing": 2 + 1,
+}
+
+
+def assert_meters_match_the_allocator(program, ops_with_scratch, rng_states=0):
+    truth = allocator_peak(warmed(program))
+    floor = allocator_peak(program, without_scratch_of=ops_with_scratch) if ops_with_scratch else truth
+    floor -= rng_states * torch.get_rng_state().nbytes
+    assert tracked(program, "allocator").peak().total == truth
+    assert floor - MARGIN <= tracked(program).peak().total <= truth
+
+
+def test_only_the_scratch_of_named_ops_is_left_out_of_the_floor():
+    def program():
+        x = torch.ones(1000, 100)
+        return x.logsumexp(1)
+
+    result, x = 1000 * 4, 1000 * 100 * 4
+    assert allocator_peak(program, without_scratch_of={"aten::logsumexp"}) == x + result
+    assert allocator_peak(program, without_scratch_of={"aten::ones", "aten::sum"}) >= 2 * x + result
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -34,10 +80,13 @@ def test_program_gives_the_same_values(name, meter):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_allocator_meter_is_exact_and_tensor_meter_invents_nothing(name):
-    truth = allocator_peak(warmed(PROGRAMS[name]))
-    assert tracked(PROGRAMS[name], "allocator").peak().total == truth
-    assert tracked(PROGRAMS[name]).peak().total <= truth
+def test_peak_is_the_allocators_but_for_scratch(name):
+    assert_meters_match_the_allocator(PROGRAMS[name], SCRATCH.get(name), RNG_STATES.get(name, 0))
+
+
+def test_resnets_peak_is_the_allocators_but_for_scratch():
+    ops = CONVOLUTIONS | {"aten::native_batch_norm_backward"}
+    assert_meters_match_the_allocator(real_models.PROGRAMS["resnet"], ops)
 
 
 @pytest.mark.parametrize("name", sorted(set(PROGRAMS) - OUT_OF_PLACE))
@@ -81,19 +130,6 @@ def test_inside_a_flop_counter(meter):
         mlp(depth=1)(batch())
     assert counter.get_total_flops() == 2 * 256 * 128 * 128
     assert tracker.modules["Sequential.0.0"].retained == 256 * 128 * 4
-
-
-@pytest.mark.parametrize("name", real_models.PROGRAMS)
-def test_other_peoples_models(name):
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = warmed(real_models.PROGRAMS[name])
-        truth = allocator_peak(program)
-        assert tracked(program, "allocator").peak().total == truth
-        if name == "resnet":  # A convolution's scratch is a documented blind spot, and varies with the CPU.
-            assert tracked(program).peak().total <= truth
-        else:
-            assert tracked(program).peak().total == pytest.approx(truth, rel=0.02)
 
 
 @pytest.mark.parametrize("grad_mode", [torch.enable_grad, torch.inference_mode])
