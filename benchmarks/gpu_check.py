@@ -25,7 +25,7 @@ from benchmarks.published_models import ViT
 from examples import llama3
 from examples.models import GPT
 from pytest_memtrack.distributed.groups import fake_group
-from pytest_memtrack.simulation.cards import find_card, parse_card
+from pytest_memtrack.simulation.gpu.cards import find_card, parse_card
 from pytest_memtrack.simulation.session import Simulation
 
 AIM = 0.02

@@ -24,7 +24,7 @@ import pytest, torch
 
 @pytest.fixture(scope="session", autouse=True)
 def loaded():
-    import pytest_memtrack.plugin.attempt
+    import pytest_memtrack.plugin.item.attempt
     with pytest_memtrack.Tracker():
         torch.ones(1)
     global start

@@ -27,7 +27,7 @@ from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_conte
 from benchmarks import published_models as models
 from examples import llama3
 from pytest_memtrack.distributed.groups import fake_group
-from pytest_memtrack.simulation.cards import Card
+from pytest_memtrack.simulation.gpu.cards import Card
 from pytest_memtrack.simulation.session import Simulation
 from pytest_memtrack.sizes import unit_factor
 

@@ -18,6 +18,7 @@ def run_pytest(heading, folder, *arguments):
 def copy_with_a_regression(folder):
     for name in ("examples", "baselines"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copy(ROOT / "pyproject.toml", folder)
     test = folder / "examples/test_gpt.py"
     test.write_text(test.read_text().replace("CHECKPOINTED = [0, 1, 2, 3]", "CHECKPOINTED = [0, 1, 3]"))
 

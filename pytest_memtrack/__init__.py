@@ -5,20 +5,34 @@ PYTEST_DONT_REWRITE: a script may import it before it calls pytest.main().
 
 from __future__ import annotations
 
+import importlib
 from typing import TYPE_CHECKING
 
 from .errors import MemtrackError, MemtrackWarning
-from .measurement import Snapshot
+from .measurement import Collective, ModuleFigures, Snapshot
+from .version import __version__
 
 if TYPE_CHECKING:
-    from .tracking.tracker import Tracker
+    from .plugin.item.fixture import MemtrackFixture
+    from .tracker import Region, Tracker
 
-__all__ = ["MemtrackError", "MemtrackWarning", "Snapshot", "Tracker"]
+__all__ = [
+    "Collective",
+    "MemtrackError",
+    "MemtrackFixture",
+    "MemtrackWarning",
+    "ModuleFigures",
+    "Region",
+    "Snapshot",
+    "Tracker",
+    "__version__",
+]
+
+# These import torch, so they wait until they are asked for.
+_LAZY = {"MemtrackFixture": ".plugin.item.fixture", "Region": ".tracker", "Tracker": ".tracker"}
 
 
 def __getattr__(name: str) -> object:
-    if name == "Tracker":
-        from .tracking.tracker import Tracker
-
-        return Tracker
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from . import internals
+from ..torchlib import c10d
+from ..torchlib.ops import tensors_in
 
 # Every collective on real tensors comes down to one of these ops, which work in place.
 IN_PLACE = {
@@ -43,17 +44,11 @@ _FUNCTIONAL_PREFIXES = {
 _FUNCTIONAL_NAMESPACES = ("_c10d_functional", "_c10d_functional_autograd", "_dtensor")
 
 
-def functional_kind(op: Any) -> str | None:
-    namespace, name = internals.op_name(op)
+def functional_kind(op_name: str) -> str | None:
+    namespace, _, name = op_name.partition("::")
     if namespace not in _FUNCTIONAL_NAMESPACES:
         return None
     return next((kind for prefix, kind in _FUNCTIONAL_PREFIXES.items() if name.startswith(prefix)), None)
-
-
-def tensors_in(value: object) -> list[torch.Tensor]:
-    if isinstance(value, list | tuple):
-        return [tensor for item in value for tensor in tensors_in(item)]
-    return [value] if isinstance(value, torch.Tensor) else []
 
 
 def size_of(tensors: list[torch.Tensor]) -> int:
@@ -73,10 +68,14 @@ class Call:
 
     @classmethod
     def of(cls, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
-        arguments = internals.bound_arguments(op, args, kwargs)
-        group = internals.unbox_group(arguments["process_group"])
+        arguments = c10d.bound_arguments(op, args, kwargs)
+        group = c10d.unbox_group(arguments["process_group"])
         return cls(
-            IN_PLACE[internals.op_name(op)[1]], group, tensors_in(args[0]), tensors_in(args[1]), arguments
+            IN_PLACE[c10d.op_name(op).removeprefix("c10d::")],
+            group,
+            tensors_in(args[0]),
+            tensors_in(args[1]),
+            arguments,
         )
 
     @property

@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._subclasses.fake_tensor import unset_fake_temporarily
-from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
 
 from ..patches import Patches
-from . import internals
-from .calls import Call, tensors_in
-from .internals import undeclared
+from ..torchlib import c10d
+from ..torchlib.c10d import undeclared
+from ..torchlib.ops import tensors_in
+from ..torchlib.private import TorchDispatchMode, no_modes, uncompiled, unset_fake_temporarily
+from .calls import Call
 
 
 def fill_outputs(call: Call) -> None:
@@ -26,7 +26,7 @@ def fill_outputs(call: Call) -> None:
     """
     rank, world_size = call.group.rank(), call.group.size()
     outputs, inputs = call.outputs, call.inputs
-    with internals.below_autograd(), _disable_current_modes():
+    with c10d.below_autograd(), no_modes():
         if not inputs:
             if call.kind in ("recv", "scatter"):
                 for output in outputs:
@@ -59,7 +59,7 @@ def _repeat(source: torch.Tensor, target: torch.Tensor) -> None:
 
 
 def patch(patches: Patches) -> None:
-    for module in (dist, sys.modules[internals.C10D]):
+    for module in (dist, sys.modules[c10d.C10D]):
         patches.wrap(module, "broadcast_object_list", _keeping_objects)
     ddp = torch.nn.parallel.distributed
     patches.wrap(ddp, "_verify_param_shape_across_processes", _unless_fake_parameters)
@@ -79,12 +79,12 @@ def _keeping_objects(broadcast: Callable[..., Any]) -> Callable[..., Any]:
             return None
         return broadcast(object_list, src, group, *args, **kwargs)
 
-    return internals.uncompiled(broadcast_object_list)
+    return uncompiled(broadcast_object_list)
 
 
 def _unless_fake_parameters(verify: Callable[..., Any]) -> Callable[..., Any]:
     def verify_shapes(group: Any, tensors: list[torch.Tensor], *args: Any, **kwargs: Any) -> Any:
-        return None if any(map(internals.is_fake, tensors)) else verify(group, tensors, *args, **kwargs)
+        return None if any(map(c10d.is_fake, tensors)) else verify(group, tensors, *args, **kwargs)
 
     return verify_shapes
 
@@ -95,24 +95,24 @@ def _with_real_ranks(initialise: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(initialise)
     def initialise_mesh(*args: Any, **kwargs: Any) -> None:
         ranks = kwargs.get("_rank_map")
-        if ranks is not None and internals.is_fake(ranks) and kwargs.get("_root_mesh") is None:
-            with _disable_current_modes():  # It comes from init_device_mesh, which counts from zero.
+        if ranks is not None and c10d.is_fake(ranks) and kwargs.get("_root_mesh") is None:
+            with no_modes():  # It comes from init_device_mesh, which counts from zero.
                 kwargs["_rank_map"] = torch.arange(ranks.numel(), dtype=ranks.dtype, device="cpu")
-        given_fake = any(map(internals.is_fake, tensors_in([*args, *kwargs.values()])))
+        given_fake = any(map(c10d.is_fake, tensors_in([*args, *kwargs.values()])))
         with nullcontext() if given_fake else unset_fake_temporarily():
             initialise(*args, **kwargs)
 
-    return internals.uncompiled(initialise_mesh)
+    return uncompiled(initialise_mesh)
 
 
 def _with_real_indices(rebuild: Callable[[Any], bool]) -> Callable[[Any], bool]:
     def rebuild_buckets(reducer: Any) -> bool:
-        if not internals.fake_mode_is_on():
+        if not c10d.fake_mode_is_on():
             return rebuild(reducer)
         with _RealIndices():  # type: ignore[no-untyped-call]
             return rebuild(reducer)
 
-    return internals.uncompiled(rebuild_buckets)
+    return uncompiled(rebuild_buckets)
 
 
 class _RealIndices(TorchDispatchMode):
@@ -123,7 +123,7 @@ class _RealIndices(TorchDispatchMode):
         tensors = tensors_in(args)
         if not tensors and kwargs.get("dtype") == torch.int32:
             kwargs = {**kwargs, "device": torch.device("cpu")}
-        elif not tensors or any(map(internals.is_fake, tensors)):
+        elif not tensors or any(map(c10d.is_fake, tensors)):
             return op(*args, **kwargs)
-        with _disable_current_modes():
+        with no_modes():
             return op(*args, **kwargs)

@@ -12,7 +12,7 @@ from typing import Any
 
 import torch.distributed as dist
 
-from . import internals
+from ..torchlib import c10d
 from .calls import Call
 
 __tracebackhide__ = True  # A collective's error is the user's, and pytest should show their line.
@@ -24,14 +24,14 @@ _RELEASE_SECONDS = 2.0
 
 def finish(call: Call, run: Callable[[], Any]) -> Any:
     """Run a collective until gloo holds none of its tensors. If it cannot be, return the op's own result."""
-    before = [internals.holders(tensor) for tensor in call.tensors]
+    before = [c10d.holders(tensor) for tensor in call.tensors]
     result = run()
     if not _completes(call, result[-1] if isinstance(result, tuple) else result):
         return result
     del result
 
     def released() -> bool:
-        return all(internals.holders(t) <= count for t, count in zip(call.tensors, before, strict=True))
+        return all(c10d.holders(t) <= count for t, count in zip(call.tensors, before, strict=True))
 
     _wait_until(released, _RELEASE_SECONDS)
     return None

@@ -15,8 +15,8 @@ import torch.distributed as dist
 
 from ..errors import MemtrackError
 from ..patches import Patches
-from . import internals
-from .internals import undeclared
+from ..torchlib import c10d
+from ..torchlib.c10d import undeclared
 
 _TORCHRUN_LAG_SECONDS = 300
 _torchrun_attempts: Counter[str] = Counter()
@@ -27,7 +27,7 @@ def fake_group(world_size: int, rank: int) -> Iterator[None]:
     _require("fake")
     from .interception import intercepting
 
-    internals.register_fake_backend()
+    c10d.register_fake_backend()
     with intercepting(), _default_group("fake", rank, world_size, undeclared.HashStore()):
         yield
 
@@ -88,7 +88,7 @@ def _real_group(backend: str, rank: int, world_size: int, store: Any, timeout: f
         options["device_id"] = torch.device("cuda", int(os.environ.get("LOCAL_RANK", rank)))
         torch.cuda.set_device(options["device_id"])
     with Patches() as patches:
-        internals.set_subgroup_timeout(patches, limit)
+        c10d.set_subgroup_timeout(patches, limit)
         with _default_group(backend, rank, world_size, store, **options):
             # Gloo fails a rank that is still connecting if its peer has already finished and left.
             _meet(store, "connected", rank, world_size, limit)
@@ -109,11 +109,11 @@ def _default_group(backend: str, rank: int, world_size: int, store: Any, **optio
             "Destroy it, or use the memtrack marker instead: a test's own group is tracked just as well."
         )
     with Patches() as patches:
-        internals.keep_excepthook(patches)
+        c10d.keep_excepthook(patches)
         try:
             dist.init_process_group(backend, store=store, rank=rank, world_size=world_size, **options)
             yield
         finally:
             if dist.is_initialized():
                 dist.destroy_process_group()
-            internals.forget_meshes()
+            c10d.forget_meshes()

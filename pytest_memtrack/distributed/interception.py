@@ -2,43 +2,37 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 import torch.distributed as dist
 
-from ..patches import Patches
-from . import fake_group, gloo, internals
+from ..patches import Patches, SharedPatches
+from ..torchlib import c10d
+from . import fake_group, gloo
 from .calls import IN_PLACE, Call
 
 __tracebackhide__ = True  # A collective's error is the user's, and pytest should show their line.
 Listener = Callable[[Call], None]
 
+
+def _install(patches: Patches) -> None:
+    patches.within(
+        torch.ops.c10d, "kernels", lambda: c10d.kernels("c10d", dict.fromkeys(IN_PLACE, _intercept))
+    )
+    patches.wrap(dist.Work, "result", _or_value_of_future)
+    fake_group.patch(patches)
+
+
 # An op has room for one kernel, so the marker and any number of trackers share these.
-_lock = threading.Lock()
-_listeners: list[Listener | None] = []
-_patches = Patches()
+_shared = SharedPatches(_install)
 
 
-@contextmanager
-def intercepting(listener: Listener | None = None) -> Iterator[None]:
+def intercepting(listener: Listener | None = None) -> AbstractContextManager[None]:
     """Make the fake group and gloo repeatable, and tell `listener` of each collective before it runs."""
-    try:
-        with _lock:
-            _listeners.append(listener)
-            if len(_listeners) == 1:
-                _patches.enter_context(internals.kernels("c10d", dict.fromkeys(IN_PLACE, _intercept)))
-                _patches.wrap(dist.Work, "result", _or_value_of_future)
-                fake_group.patch(_patches)
-        yield
-    finally:
-        with _lock:
-            _listeners.remove(listener)
-            if not _listeners:
-                _patches.close()
+    return _shared.used_by(listener or (lambda call: None))
 
 
 class _Result(list[torch.Tensor]):
@@ -51,14 +45,13 @@ class _Result(list[torch.Tensor]):
 
 def _intercept(op: Any, run: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     call = Call.of(op, args, kwargs)
-    for listener in tuple(_listeners):
-        if listener:
-            listener(call)
-    if not all(map(internals.has_values, call.tensors)):
+    for listener in _shared.users:
+        listener(call)
+    if not all(map(c10d.has_values, call.tensors)):
         pass  # Nothing to send, whatever the backend.
     elif not call.tensors or any(tensor.layout != torch.strided for tensor in call.tensors):
         return run()
-    elif (backend := internals.backend_name(call.group, call.tensors[0].device)) == "fake":
+    elif (backend := c10d.backend_name(call.group, call.tensors[0].device)) == "fake":
         run()  # For its checks of the arguments.
         fake_group.fill_outputs(call)
     elif backend != "gloo" or call.kind in ("send", "recv"):
@@ -66,8 +59,8 @@ def _intercept(op: Any, run: Callable[[], Any], args: tuple[Any, ...], kwargs: d
     elif (unfinished := gloo.finish(call, run)) is not None:
         return unfinished
     # The fake group's own Work has an empty future, which DDP cannot use.
-    work = internals.finished_work(_Result(call))
-    return (args[0], work) if internals.returns_tensors_too(op) else work
+    work = c10d.finished_work(_Result(call))
+    return (args[0], work) if c10d.returns_tensors_too(op) else work
 
 
 def _or_value_of_future(result: Callable[[Any], Any]) -> Callable[[Any], Any]:

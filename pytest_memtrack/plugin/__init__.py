@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import pytest
 
-from . import child, distributed, hooks, simulate
-from .controller import Controller
-from .markers import DESCRIPTIONS
-from .options import SETTINGS, add_options, read_settings
-from .pruning import Census
+from . import child, hooks
+from .config.markers import DESCRIPTIONS
+from .config.options import SETTINGS, add_options, read_settings
+from .controller.controller import Controller
+from .controller.pruning import Collected
+from .environments import base, distributed, simulate
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
     add_options(parser)
     # `hooks` comes last, so that seeding encloses what the others set up and tracking is enclosed by it.
-    for module in (child, distributed, simulate, hooks):
+    # Later plugins are asked first, so a test's process group is made before its simulation starts.
+    for module in (child, base, simulate, distributed, hooks):
         pluginmanager.register(module)
 
 
@@ -24,8 +26,8 @@ def pytest_configure(config: pytest.Config) -> None:
     settings = config.stash[SETTINGS] = read_settings(config)
     if getattr(config, "memtrack_child", False):
         return
-    census = Census(config)
+    collected = Collected(config)
     if settings.prune:
-        config.pluginmanager.register(census, "memtrack-census")
+        config.pluginmanager.register(collected, "memtrack-collected")
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(Controller(config, census), "memtrack-controller")
+        config.pluginmanager.register(Controller(config, collected), "memtrack-controller")

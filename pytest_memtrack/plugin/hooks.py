@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from ..errors import MemtrackError
-from .markers import MarkerError
-from .options import SETTINGS
+from .config.markers import MarkerError
+from .config.options import SETTINGS
+from .config.plan import FIXTURE, concerns_us, make_plan
 from .payload import attach_identity
-from .plan import FIXTURE, concerns_us, make_plan
 
 if TYPE_CHECKING:
-    from .attempt import Attempt
-    from .fixture import FixtureTracker
+    from .item.attempt import Attempt
+    from .item.fixture import MemtrackFixture
 
 
 class _Running:
@@ -35,7 +35,7 @@ class _Running:
     def prepare(self) -> None:
         """Takes effect after wider fixtures, so that it does not matter which test set those up."""
         if self.attempt and not self._cleared:
-            from ..tracking.gpu import clear_caches
+            from ..tracking.meters.cuda_stats import clear_caches
 
             # The last failure's locals, tensors among them. pytest drops them only once the body starts.
             for name in ("last_type", "last_value", "last_traceback", "last_exc"):
@@ -44,7 +44,7 @@ class _Running:
             self._cleared = True
         # Also under --memtrack-off, so that a test draws the same data with and without its gates.
         if self._plan.asked and self._settings.seed is not None and not self._seeded:
-            from ..tracking.repeatable import seeded
+            from ..torchlib.seeding import seeded
 
             self.cleanup.enter_context(seeded(self._settings.seed))
             self._seeded = True
@@ -61,17 +61,17 @@ class _Running:
         """One that is asked for by name is built by whichever test comes first, and must not change it."""
         with ExitStack() as stack:
             if self.attempt:
-                from .fixture import paused
+                from .item.fixture import paused
 
                 stack.enter_context(paused(self.attempt.tracker))
             if self._seeded:  # Inside the pause, since the saved state is a tensor.
-                from ..tracking.repeatable import random_state_restored
+                from ..torchlib.seeding import random_state_restored
 
                 stack.enter_context(random_state_restored())
             yield
 
     def _new_attempt(self) -> Attempt:
-        from .attempt import Attempt
+        from .item.attempt import Attempt
 
         attempt = Attempt(self._item, self._plan)
         self.cleanup.callback(attempt.close)
@@ -91,7 +91,7 @@ def _attempt(item: pytest.Item) -> Attempt | None:
 
 
 @pytest.fixture
-def memtrack(request: pytest.FixtureRequest) -> FixtureTracker:
+def memtrack(request: pytest.FixtureRequest) -> MemtrackFixture:
     """A running Tracker. Budgets and baselines judge what it sees during the test's body."""
     item = request.node
     if _RUNNING not in item.stash:

@@ -9,8 +9,8 @@ import pytest
 
 from ..plain import to_plain
 from ..results import Timing, Verdict
-from .options import SETTINGS
-from .plan import file_of, name_of
+from .config.options import SETTINGS
+from .config.plan import file_of, name_of
 
 
 class Payload(TypedDict):

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch._subclasses.fake_tensor import unset_fake_temporarily
 
+from .. import threads
 from ..errors import MemtrackError
 from ..patches import Patches
 from ..sizes import format_size
-from . import attention, cuda_api, fixes, install, libraries, parallel
-from .cards import UNLIMITED, Card, find_card
-from .mode import the_mode
-from .modules import Conversions
-from .run import Current, Overflow, Run
+from ..torchlib.adapter import Adapters, adapters_in
+from ..torchlib.seeding import weights_loaded_in_order
+from . import adapters
+from .adapters.base import SimulationAdapter
+from .adapters.real_modules import RealModules
+from .cuda import api, attention, install
+from .gpu.cards import UNLIMITED, Card, find_card
+from .imports import import_for_real
+from .ops.mode import the_mode
+from .state import Current, Overflow, Run, simulating
+
+_ADAPTERS = adapters_in(adapters, SimulationAdapter)
 
 
 class Simulation:
@@ -45,7 +52,7 @@ class Simulation:
         """One for each GPU that would have run out of memory."""
         with self._run.lock:
             for allocator in self._run.allocators.values():
-                allocator.settle()
+                allocator.apply_frees()
         return tuple(self._run.overflows.values())
 
     def status(self) -> str:
@@ -71,13 +78,16 @@ class Simulation:
         mode = the_mode()
         patches.set(Current, "active", True)
         patches.callback(mode.plans.clear)
-        libraries.adapt(patches, mode)
-        fixes.apply(patches, self._in_this_thread)
-        self._conversions = Conversions(patches, mode)
-        patches.set(mode, "on_real_input", self._conversions.guard_gradient)
+        # Built once, so it must be built from the originals.
+        torch._dynamo.trace_rules.get_torch_obj_rule_map()
+        self._adapters = Adapters(_ADAPTERS, lambda kind: kind(patches, mode))
+        patches.set(mode, "adapters", self._adapters)
+        self._adapters.refresh()
+        import_for_real(patches, self._adapters.refresh)
+        threads.follow(patches, lambda: [self._in_this_thread] if simulating() else [])
+        patches.enter_context(weights_loaded_in_order())
         if card is not None:
-            cuda_api.reset()
-            parallel.adapt(patches)
+            api.reset()
             torch._C._set_sdp_priority_order(attention.default_order(card))
         patches.enter_context(self._in_this_thread())
 
@@ -88,7 +98,7 @@ class Simulation:
         """The real modules among these outlive the simulation, so it must leave them as they are now."""
         for value in values:
             if isinstance(value, torch.nn.Module):
-                self._conversions.preserve(value)
+                self._adapters.get(RealModules).preserve(value)
 
     def paused(self) -> Any:
         """A context in which new tensors are real."""
@@ -106,46 +116,5 @@ class Simulation:
             torch._C._set_only_lift_cpu_tensors(lifted)
 
 
-_HINT = ". It must start before this process's first backward pass"
-_failure: list[MemtrackError] = []
-
-
 def prepare_cuda() -> None:
-    """Patch this process for good, once, and prove that it worked."""
-    if not _failure and not install.installed():
-        install.install()
-        try:
-            _self_test()
-        except Exception as error:
-            _failure.append(
-                install.unsupported(
-                    f"its self-test failed with {error!r}{_HINT * ('device_ready_queues' in str(error))}"
-                )
-            )
-        finally:
-            Current.run = Run(None)
-    if _failure:
-        raise _failure[0]
-
-
-def _self_test() -> None:
-    """Each of these has a way of going wrong in silence, with CPU kernels or CPU figures."""
-    with Simulation("cuda"), torch.inference_mode(False), torch.enable_grad():
-        weight = torch.empty(64, 64, dtype=torch.float32, device="cuda", requires_grad=True)
-        checks = {"allocation": torch.cuda.memory_allocated() == 64 * 64 * 4}
-        with torch.autocast("cuda", dtype=torch.bfloat16), torch.cuda.stream(torch.cuda.Stream()):
-            x = (weight @ weight).view(1, 1, 64, 64)
-            checks["autocast"] = x.dtype is torch.bfloat16
-            checks["streams"] = torch.cuda.current_stream() != torch.cuda.default_stream()
-        steps: dict[str, Callable[[Any], Any]] = {
-            "Flash": lambda x: F.scaled_dot_product_attention(x, x, x),
-            "NativeDropout": F.dropout,
-            "FusedRmsNorm": lambda x: F.rms_norm(x, (64,)),
-        }
-        for kernel, step in steps.items():
-            x = step(x)
-            checks[kernel] = kernel in type(x.grad_fn).__name__
-        x.sum().backward()
-        checks["backward"] = weight.grad is not None and weight.grad.is_cuda
-    if wrong := [name for name, passed in checks.items() if not passed]:
-        raise AssertionError(f"wrong result for {', '.join(wrong)}")
+    install.prepare(lambda: Simulation("cuda"))

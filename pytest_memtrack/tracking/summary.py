@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from ..ledger.device import NEVER, BytesByOrigin, DeviceLedger, ModuleTally, bytes_by_origin
+from ..ledger.records import BUFFER, EMPTY, PARAMETER, Level, ModuleNode
 from ..measurement import (
     CATEGORIES,
     PHASES,
@@ -23,8 +25,6 @@ from ..measurement import (
     Steps,
     TimelinePoint,
 )
-from .account import NEVER, Account, Census, ModuleTally, take_census
-from .records import BUFFER, EMPTY, PARAMETER, Level, Row
 from .session import Session
 
 _TALLIED = ("inputs", "outputs", "retained", "forward_peak", "backward_peak", "unsharded_peak", "calls")
@@ -32,68 +32,81 @@ _LARGEST_TENSORS = 20
 _LARGEST_ORIGINS = 50
 
 
-def snapshot(session: Session, account: Account, level: Level, gpu_reading: Any = None) -> Snapshot:
-    total, *sizes = account.absolute(level)
+def snapshot(
+    session: Session, device_ledger: DeviceLedger, level: Level, gpu_reading: Any = None
+) -> Snapshot:
+    total, *sizes = device_ledger.absolute(level)
     categories = {name: size for name, size in zip(CATEGORIES, sizes, strict=True) if size}
     if gpu_reading is None:
         return Snapshot(categories)
     return Snapshot(
-        categories, *session.gauge.without_older(account.device, gpu_reading, account.older[0], total)
+        categories,
+        *session.cuda_stats.without_older(device_ledger.device, gpu_reading, device_ledger.older[0], total),
     )
 
 
-def current(session: Session, account: Account) -> Snapshot:
-    return snapshot(session, account, tuple(account.levels), session.gauge.current().get(account.device))
+def current(session: Session, device_ledger: DeviceLedger) -> Snapshot:
+    return snapshot(
+        session,
+        device_ledger,
+        tuple(device_ledger.levels),
+        session.cuda_stats.current().get(device_ledger.device),
+    )
 
 
-def peak(session: Session, account: Account) -> Snapshot:
-    return snapshot(session, account, account.peak, session.gauge.highest().get(account.device))
+def peak(session: Session, device_ledger: DeviceLedger) -> Snapshot:
+    return snapshot(
+        session, device_ledger, device_ledger.peak, session.cuda_stats.highest().get(device_ledger.device)
+    )
 
 
-def collectives(session: Session, names: dict[Row, str]) -> tuple[Collective, ...]:
+def collectives(session: Session, names: dict[ModuleNode, str]) -> tuple[Collective, ...]:
     listed = session.ledger.collectives
     return tuple(
-        Collective(op, names.get(row) if row else None, phase, size) for op, row, phase, size in listed
+        Collective(op, names.get(module_node) if module_node else None, phase, size)
+        for op, module_node, phase, size in listed
     )
 
 
 def measurement(session: Session) -> Measurement:
     ledger, names = session.ledger, session.registry.names()
     return Measurement(
-        devices={name: DeviceReader(session, name, names).read() for name in sorted(ledger.accounts)},
+        devices={name: DeviceReader(session, name, names).read() for name in sorted(ledger.devices)},
         meter=session.meter_name,
         torch_version=str(torch.__version__),
         collectives=collectives(session, names),
         collective_totals=tuple(
-            CollectiveTotal(op, names.get(row) if row else None, phase, size, count)
-            for (op, row, phase), (size, count) in ledger.collective_totals.items()
+            CollectiveTotal(op, names.get(module_node) if module_node else None, phase, size, count)
+            for (op, module_node, phase), (size, count) in ledger.collective_totals.items()
         ),
         notes=tuple(session.notes),
     )
 
 
 class DeviceReader:
-    def __init__(self, session: Session, device: str, names: dict[Row, str]) -> None:
+    def __init__(self, session: Session, device: str, names: dict[ModuleNode, str]) -> None:
         self._session = session
         self._ledger = session.ledger
         self._device = device
-        self._account = session.ledger.accounts[device]
+        self._device_ledger = session.ledger.devices[device]
         self._names = names
 
     def read(self) -> DeviceMeasurement:
-        session, account, device = self._session, self._account, self._device
-        at_peak = account.live_at(account.at_peak)
+        session, device_ledger, device = self._session, self._device_ledger, self._device
+        at_peak = device_ledger.live_at(device_ledger.at_peak)
         # A device that was first used later was empty then.
         named = {name: taken.get(device, (EMPTY, 0, None)) for name, taken in self._ledger.snapshots.items()}
         regions = {name: entry.get(device, (0, 0, {})) for name, entry in self._ledger.regions.items()}
-        highest = zip(CATEGORIES, account.absolute(account.category_peaks)[1:], strict=True)
+        highest = zip(CATEGORIES, device_ledger.absolute(device_ledger.category_peaks)[1:], strict=True)
         return DeviceMeasurement(
-            peak=peak(session, account),
-            final=current(session, account),
-            peak_phase=account.peak_place.phase,
-            peak_module=self._name(account.peak_place.row),
+            peak=peak(session, device_ledger),
+            final=current(session, device_ledger),
+            peak_phase=device_ledger.peak_place.phase,
+            peak_module=self._name(device_ledger.peak_place.module_node),
             phases={
-                p: self._snapshot(account.phase_peaks[p]) for p in PHASES if account.phase_peaks[p] != NEVER
+                p: self._snapshot(device_ledger.phase_peaks[p])
+                for p in PHASES
+                if device_ledger.phase_peaks[p] != NEVER
             },
             categories={name: size for name, size in highest if size},
             snapshots={name: self._snapshot(level, reading) for name, (level, _, reading) in named.items()},
@@ -103,37 +116,43 @@ class DeviceReader:
                 for name, (rise, net, held) in regions.items()
             },
             modules=self.modules(),
-            peak_origins=self._origins(take_census(at_peak)),
+            peak_origins=self._origins(bytes_by_origin(at_peak)),
             peak_tensors=tuple(
                 LiveTensor(
-                    self._origins(take_census([(block, category)]))[0],
-                    None if block.shape is None else tuple(map(int, block.shape)),
-                    None if block.dtype is None else str(block.dtype).removeprefix("torch."),
+                    self._origins(bytes_by_origin([(allocation, category)]))[0],
+                    None if allocation.shape is None else tuple(map(int, allocation.shape)),
+                    None if allocation.dtype is None else str(allocation.dtype).removeprefix("torch."),
                 )
-                for block, category in heapq.nlargest(_LARGEST_TENSORS, at_peak, key=lambda p: p[0].nbytes)
+                for allocation, category in heapq.nlargest(
+                    _LARGEST_TENSORS, at_peak, key=lambda p: p[0].nbytes
+                )
             ),
             steps=self._steps(),
             timeline=tuple(
-                TimelinePoint(tick, account.absolute(level)[1:], place.phase, self._name(place.row), step)
-                for tick, level, place, step in account.timeline.samples(account.sample())
+                TimelinePoint(
+                    tick, device_ledger.absolute(level)[1:], place.phase, self._name(place.module_node), step
+                )
+                for tick, level, place, step in device_ledger.timeline.samples(device_ledger.sample())
             ),
         )
 
     def modules(self) -> dict[str, ModuleFigures]:
-        figures: dict[Row, ModuleFigures] = {}
-        for row in reversed(self._names):
-            figures[row] = self._module(row, [figures[child] for child in row.children.values()])
-        return {name: figures[row] for row, name in self._names.items()}
+        figures: dict[ModuleNode, ModuleFigures] = {}
+        for module_node in reversed(self._names):
+            figures[module_node] = self._module(
+                module_node, [figures[child] for child in module_node.children.values()]
+            )
+        return {name: figures[module_node] for module_node, name in self._names.items()}
 
-    def _module(self, row: Row, children: list[ModuleFigures]) -> ModuleFigures:
-        tally = self._account.tallies.get(row) or ModuleTally()
+    def _module(self, module_node: ModuleNode, children: list[ModuleFigures]) -> ModuleFigures:
+        tally = self._device_ledger.tallies.get(module_node) or ModuleTally()
         figures, points = {name: getattr(tally, name) for name in _TALLIED}, tally.points()
         if not tally.calls:  # A container. With no caller, each call of a child stands for one of its own.
             for metric in ("retained", "forward_peak", "backward_peak"):
                 figures[metric] = max([figures[metric], *(getattr(child, metric) for child in children)])
         return ModuleFigures(
-            parameters=row.held.get((self._device, PARAMETER), 0),
-            buffers=row.held.get((self._device, BUFFER), 0),
+            parameters=module_node.held.get((self._device, PARAMETER), 0),
+            buffers=module_node.held.get((self._device, BUFFER), 0),
             snapshots={point: self._snapshot(points[point]) for point in SNAPSHOT_POINTS if point in points},
             **figures,
         )
@@ -150,15 +169,15 @@ class DeviceReader:
             cyclic=self._origins(history.cyclic)[:_LARGEST_ORIGINS],
         )
 
-    def _origins(self, census: Census) -> tuple[Origin, ...]:
+    def _origins(self, by_origin: BytesByOrigin) -> tuple[Origin, ...]:
         origins = [
-            Origin(size, count, CATEGORIES[category - 1], self._name(row), file, line or 0)
-            for (category, row, (file, line)), (size, count) in census.items()
+            Origin(size, count, CATEGORIES[category - 1], self._name(module_node), file, line or 0)
+            for (category, module_node, (file, line)), (size, count) in by_origin.items()
         ]
         return tuple(sorted(origins, key=lambda origin: -origin.bytes))
 
     def _snapshot(self, level: Level, gpu_reading: Any = None) -> Snapshot:
-        return snapshot(self._session, self._account, level, gpu_reading)
+        return snapshot(self._session, self._device_ledger, level, gpu_reading)
 
-    def _name(self, row: Row | None) -> str | None:
-        return None if row is None else self._names.get(row)
+    def _name(self, module_node: ModuleNode | None) -> str | None:
+        return None if module_node is None else self._names.get(module_node)

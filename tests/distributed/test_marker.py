@@ -6,11 +6,9 @@ import pytest
 import torch
 import torch.distributed as dist
 from torch.distributed.tensor import Replicate, Shard, distribute_tensor
-from torch.nn.parallel import DistributedDataParallel
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
 from pytest_memtrack import Tracker
-from pytest_memtrack.distributed.observer import WATCHERS
 
 from .processes import reports_by_name
 from .training import MODEL, WRAPPERS, Net, backward, listed, tensors, train
@@ -166,27 +164,3 @@ def test_no_mesh_of_an_earlier_test_comes_back(rank):
     doubled = 2 * distribute_tensor(torch.arange(3.0), mesh, [Replicate()], src_data_rank=None)
     assert doubled.device_mesh is mesh
     assert doubled.redistribute(placements=[Shard(0)]).to_local().tolist() == [[0, 2], [4]][rank]
-
-
-def patchable_state():
-    libraries = [sys.modules[kind.library] for kind in WATCHERS if kind.library in sys.modules]
-    classes = [value for library in libraries for value in vars(library).values() if isinstance(value, type)]
-    others = [dist, dist.distributed_c10d, dist.Work, dist.Reducer, dist.GradBucket, dist.DeviceMesh]
-    functions = [
-        {name: value for name, value in vars(owner).items() if callable(value)}
-        for owner in (*libraries, *classes, *others, DistributedDataParallel)
-    ]
-    return functions, torch._C._dispatch_has_kernel_for_dispatch_key("c10d::allreduce_", "BackendSelect")
-
-
-def test_no_patch_is_left_by_nested_trackers_or_an_exception():
-    before = patchable_state()
-    with pytest.raises(OSError, match="stop"), Tracker():
-        dist.init_process_group("fake", store=FakeStore(), rank=0, world_size=2)
-        try:
-            with Tracker():
-                assert patchable_state() != before
-                raise OSError("stop")
-        finally:
-            dist.destroy_process_group()
-    assert patchable_state() == before

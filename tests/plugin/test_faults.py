@@ -1,6 +1,10 @@
 """A bug of ours fails the test that met it, and the run goes on."""
 
+from importlib.metadata import version
+
 import pytest
+
+from pytest_memtrack import __version__
 
 SUITE = """
     @pytest.fixture
@@ -23,7 +27,7 @@ SUITE = """
     ("doing", "target"),
     [
         ("measuring", "tracking.summary.measurement"),
-        ("judging", "plugin.attempt.judge"),
+        ("judging", "plugin.item.attempt.judge"),
         ("reporting", "plugin.payload.to_plain"),
     ],
 )
@@ -36,6 +40,7 @@ def test_a_fault_fails_one_test_and_records_nothing_of_it(project, doing, target
         assert (
             f"failed while {doing} this test's memory: ValueError: injected" in result.tests[name]["message"]
         )
+        assert f"pytest-memtrack {__version__}, torch {version('torch')}, " in result.tests[name]["message"]
     assert "KeyError: 'mine'" in result.tests["test_raises"]["message"]
     assert project.stored_peaks() == {"test_last": 7}
 

@@ -118,7 +118,7 @@ def test_a_report_that_cannot_be_written_fails_the_run_and_spares_the_rest(proje
 
 
 def test_torchrun_ranks_write_separate_reports(project, monkeypatch):
-    from pytest_memtrack.plugin.controller import _for_this_rank
+    from pytest_memtrack.plugin.controller.controller import _for_this_rank
 
     monkeypatch.setenv("RANK", "3")
     assert _for_this_rank(project.path / "r.json").name == "r.json"

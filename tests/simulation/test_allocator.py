@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 import torch
 
-from pytest_memtrack.simulation import allocator as model
-from pytest_memtrack.simulation.allocator import CachingAllocator, MiB, Settings
-from pytest_memtrack.simulation.cards import Card, find_card, parse_card
+from pytest_memtrack.simulation.gpu import allocator as model
+from pytest_memtrack.simulation.gpu.allocator import CachingAllocator, MiB, Settings
+from pytest_memtrack.simulation.gpu.cards import Card, find_card, parse_card
 
 
 def levels(allocator):
-    allocator.settle()
+    allocator.apply_frees()
     return allocator.allocated, allocator.reserved
 
 
@@ -117,7 +117,7 @@ def test_a_successor_shares_a_block_that_is_freed_next(freed_at_once, peak):
     original = allocator.allocate(1024)
     successor = allocator.succeed(original)
     if not freed_at_once:
-        allocator.settle()
+        allocator.apply_frees()
     allocator.free(original)
     assert levels(allocator)[0] == 1024
     allocator.free(successor)

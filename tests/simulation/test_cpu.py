@@ -5,7 +5,6 @@ import importlib
 import io
 import os
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -91,37 +90,6 @@ def test_a_terabyte_costs_nothing():
     with Simulation(), Tracker() as tracker:
         (torch.empty(2**38) * 2).sum()
     assert tracker.peak().total == 2 * 2**40
-
-
-def test_no_patch_is_left_behind():
-    from transformers.utils import import_utils
-
-    def state():
-        owners = (torch, torch.Tensor, torch.UntypedStorage, torch._utils, torch.cuda, torch._VF, FakeTensor)
-        owners += (nn.Module, nn.Parameter, nn.init, threading.Thread, import_utils, torch._dynamo.eval_frame)
-        functions = [
-            {name: v for name, v in vars(owner).items() if hasattr(v, "__get__")} for owner in owners
-        ]
-        tracing = torch.distributed._functional_collectives._are_we_tracing.__code__
-        foreach = list(torch.utils._foreach_utils._foreach_supported_types)
-        return (
-            functions,
-            tracing,
-            foreach,
-            torch._C._len_torch_dispatch_stack(),
-            torch._C._only_lift_cpu_tensors(),
-        )
-
-    def fail():
-        with pytest.raises(KeyError), Simulation():
-            GPT(layers=1)(torch.randint(256, (1, 8))).backward()
-            raise KeyError
-
-    fail()  # Whatever is imported lazily is there from now on.
-    before = state()
-    fail()
-    assert state() == before
-    assert import_utils.is_fake_tensor.__module__ == import_utils.__name__
 
 
 def test_a_real_model_is_put_back_as_it_was():

@@ -3,6 +3,7 @@
 import copy
 import io
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -339,3 +340,23 @@ def test_a_tracker_of_the_tests_own_sees_the_same():
     with Tracker() as tracker:
         torch.empty(MiB, device="cuda")
     assert (tracker.peak().total, tracker.peak().allocated) == (4 * MiB, 4 * MiB)
+
+
+def test_backward_of_indexing_fills_its_zeros_in_place(memtrack):
+    x = torch.ones(MiB, device="cuda", requires_grad=True)
+    x[torch.arange(8, device="cuda")].sum().backward()
+    peak = memtrack.peak()
+    assert peak.total // MiB == peak.allocated // MiB == 4 + 4  # The tensor and its gradient.
+
+
+@pytest.fixture(scope="module")
+def older_pool():
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(int).result()  # Starts its worker.
+        yield pool
+
+
+def test_a_thread_pool_older_than_the_test_is_simulated(older_pool, memtrack):
+    tensor = older_pool.submit(torch.ones, MiB, device="cuda").result()
+    assert tensor.is_cuda
+    assert memtrack.current().total == cuda.memory_allocated() == 4 * MiB

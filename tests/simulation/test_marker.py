@@ -7,8 +7,10 @@ import pytest
 import torch
 
 from pytest_memtrack.errors import MemtrackError
-from pytest_memtrack.plugin import simulate
-from pytest_memtrack.simulation import install, native, session
+from pytest_memtrack.patches import active_patches
+from pytest_memtrack.plugin.environments import simulate
+from pytest_memtrack.simulation import session
+from pytest_memtrack.simulation.cuda import install, native
 
 SUITE = """
 import ctypes, os, unittest
@@ -234,7 +236,7 @@ def test_a_release_that_moves_a_symbol_is_refused_with_torch_untouched(monkeypat
     monkeypatch.setattr(native, symbol, "moved")
     with pytest.raises(MemtrackError, match=r"CUDA cannot be simulated here .*moved"):
         session.Simulation("cuda").__enter__()
-    assert not install.installed()
+    assert not active_patches()
 
 
 @pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="only a CUDA build lists its CUDA kernels")

@@ -5,7 +5,7 @@ import torch
 
 from examples.models import GPT
 from pytest_memtrack import Tracker
-from pytest_memtrack.tracking.gpu import clear_caches
+from pytest_memtrack.tracking.meters.cuda_stats import clear_caches
 
 from .truth import MiB
 

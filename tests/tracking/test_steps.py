@@ -116,7 +116,7 @@ def test_garbage_is_bounded_where_no_iteration_ends(function, most):
 def test_garbage_does_not_pile_up_over_back_to_back_trackers(monkeypatch):
     with Tracker():
         reference = weakref.ref(in_a_cycle(nn.Identity())[0])
-    monkeypatch.setattr("pytest_memtrack.tracking.garbage._next_catch_up", 0)
+    monkeypatch.setattr("pytest_memtrack.tracking.events.gc._next_catch_up", 0)
     with Tracker():
         assert reference() is None
 
@@ -131,7 +131,7 @@ def test_a_thousand_checkpointed_steps_grow_neither_the_program_nor_the_tracker(
             optimizer.step()
         return len(gc.get_objects())
 
-    monkeypatch.setattr("pytest_memtrack.tracking.timeline._MAX_STRETCHES", 8)  # So that it is full early.
+    monkeypatch.setattr("pytest_memtrack.ledger.timeline._MAX_STRETCHES", 8)  # So that it is full early.
     with Tracker() as t:
         early, late = objects_after(100), objects_after(900)
     assert len(set(steps(t).levels)) == 1

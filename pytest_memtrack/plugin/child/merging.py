@@ -9,7 +9,7 @@ from typing import Any, Literal
 import pytest
 
 from .messages import Launch
-from .pool import Attempt, failing_findings, is_subtest
+from .pool import ChildRun, failing_findings, is_subtest
 
 Phase = Literal["setup", "call", "teardown"]
 _PHASES: tuple[Phase, ...] = ("setup", "call", "teardown")
@@ -26,14 +26,14 @@ def failed_run(item: pytest.Item, why: str) -> list[pytest.TestReport]:
     return [make_report(item, when, why if when == "call" else None) for when in _PHASES]
 
 
-def merge(item: pytest.Item, launch: Launch, attempts: list[Attempt]) -> list[pytest.TestReport]:
-    if launch.ranks is None and attempts[0].problem is None:
-        return attempts[0].reports
+def merge(item: pytest.Item, launch: Launch, child_runs: list[ChildRun]) -> list[pytest.TestReport]:
+    if launch.ranks is None and child_runs[0].problem is None:
+        return child_runs[0].reports
     phases: dict[str, list[_RankReport]] = {when: [] for when in _PHASES}
     subtests: dict[tuple[str, int], list[_RankReport]] = {}
-    for rank, attempt in enumerate(attempts):
+    for rank, child_run in enumerate(child_runs):
         seen: dict[str, int] = {}
-        for report in attempt.reports:
+        for report in child_run.reports:
             if is_subtest(report):
                 context = repr(report.context)
                 seen[context] = seen.get(context, 0) + 1
@@ -42,11 +42,11 @@ def merge(item: pytest.Item, launch: Launch, attempts: list[Attempt]) -> list[py
                 phases[report.when].append((rank, report))
     # A rank whose set-up failed or skipped explains whatever then became of the others.
     set_up = all(report.passed for _, report in phases["setup"])
-    for rank, attempt in enumerate(attempts):
-        if attempt.problem is not None:
+    for rank, child_run in enumerate(child_runs):
+        if child_run.problem is not None:
             called = any(number == rank for number, _ in phases["call"])
             when: Phase = "setup" if not set_up else "teardown" if called else "call"
-            phases[when].append((rank, _problem_report(item, launch, rank, attempt, when)))
+            phases[when].append((rank, _problem_report(item, launch, rank, child_run, when)))
 
     verbose = item.config.getoption("verbose", 0) >= 2
 
@@ -60,23 +60,23 @@ def merge(item: pytest.Item, launch: Launch, attempts: list[Attempt]) -> list[py
 
 
 def _problem_report(
-    item: pytest.Item, launch: Launch, rank: int, attempt: Attempt, when: Phase
+    item: pytest.Item, launch: Launch, rank: int, child_run: ChildRun, when: Phase
 ) -> pytest.TestReport:
     who = f"Rank {rank}" if launch.ranks else f"The process that runs this test ({launch.name})"
-    text = f"{who} {attempt.problem}"
-    if attempt.hung:
+    text = f"{who} {child_run.problem}"
+    if child_run.hung:
         text += "\nIf it is only slow, give mem_distributed a longer `timeout`."
-    elif launch.crash_advice and not attempt.stopped:
+    elif launch.crash_advice and not child_run.stopped:
         text += f"\n{launch.crash_advice}"
-    stop = attempt.ended or 0.0
+    stop = child_run.ended or 0.0
     return make_report(
         item,
         when,
         text,
-        sections=attempt.output,
+        sections=child_run.output,
         start=stop,
         stop=stop,
-        memtrack_culprit=attempt.hung or not attempt.stopped,
+        memtrack_culprit=child_run.hung or not child_run.stopped,
     )
 
 

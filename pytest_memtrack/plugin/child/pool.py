@@ -26,7 +26,7 @@ _IDLE_CPU_SHARE = 0.03  # Gloo's threads poll, so even a blocked rank uses a lit
 
 
 @dataclass
-class Attempt:
+class ChildRun:
     """What came of one attempt at a test in one process."""
 
     reports: list[pytest.TestReport] = field(default_factory=list)
@@ -76,60 +76,62 @@ class Pool:
 
     def run(
         self, test: Address, following: Address | None, patience: float | None, progress: ProgressLine
-    ) -> list[Attempt]:
+    ) -> list[ChildRun]:
         """Run a test in every process. If any of them does not see it through, all are killed."""
-        attempts = [Attempt() for _ in self.children]
+        child_runs = [ChildRun() for _ in self.children]
         try:
             try:
                 # Ranks start together, so that a slow import is not taken for a hang.
-                while not all(child.ready for child in self.children) and not _ended(attempts):
-                    self._listen(attempts, progress)
-                if not _ended(attempts):
+                while not all(child.ready for child in self.children) and not _ended(child_runs):
+                    self._listen(child_runs, progress)
+                if not _ended(child_runs):
                     self._attempts += 1
                     rendezvous = str(self._scratch / f"store{self._attempts}")
                     for rank, child in enumerate(self.children):
                         child.send(Assignment(test, following, rank, rendezvous))
-                    self._watch(attempts, patience, progress)
+                    self._watch(child_runs, patience, progress)
             except pytest.fail.Exception as failure:  # From pytest-timeout's signal handler.
-                self._stop(attempts, f"was stopped: {failure}", hung=False)
+                self._stop(child_runs, f"was stopped: {failure}", hung=False)
         except BaseException:
             self.kill()
             raise
-        if any(attempt.problem for attempt in attempts):
+        if any(child_run.problem for child_run in child_runs):
             self.kill()
-        return attempts
+        return child_runs
 
-    def _watch(self, attempts: list[Attempt], patience: float | None, progress: ProgressLine) -> None:
+    def _watch(self, child_runs: list[ChildRun], patience: float | None, progress: ProgressLine) -> None:
         busy_at, cpu_then = time.time(), list(self._cpu_seconds)
-        while len(_ended(attempts)) < len(attempts):
-            self._listen(attempts, progress)
+        while len(_ended(child_runs)) < len(child_runs):
+            self._listen(child_runs, progress)
             if patience is None:
                 continue
             now = time.time()
-            troubles = [moment for attempt in attempts if (moment := _trouble_time(attempt))]
+            troubles = [moment for child_run in child_runs if (moment := _trouble_time(child_run))]
             if troubles and now > min(troubles) + GRACE_SECONDS:
-                if any(_timed_out(report) for attempt in attempts for report in attempt.reports):
-                    self._stop(attempts, "hangs: another rank timed out waiting for it")
+                if any(_timed_out(report) for child_run in child_runs for report in child_run.reports):
+                    self._stop(child_runs, "hangs: another rank timed out waiting for it")
                 else:
-                    self._stop(attempts, "was stopped after another rank had failed", hung=False)
-            elif now > min(_ended(attempts), default=now) + patience:
-                self._stop(attempts, f"hangs: it was still running {patience:g} s after another had finished")
+                    self._stop(child_runs, "was stopped after another rank had failed", hung=False)
+            elif now > min(_ended(child_runs), default=now) + patience:
+                self._stop(
+                    child_runs, f"hangs: it was still running {patience:g} s after another had finished"
+                )
             elif now > busy_at + patience:
                 used = max(cpu - before for cpu, before in zip(self._cpu_seconds, cpu_then, strict=True))
                 # A collective that timed out says more, so it is given the time to.
                 if used > _IDLE_CPU_SHARE * (now - busy_at):
                     busy_at, cpu_then = now, list(self._cpu_seconds)
                 elif now > busy_at + 1.5 * patience + GRACE_SECONDS:
-                    self._stop(attempts, f"hangs: no rank has done any work for {now - busy_at:.0f} s")
+                    self._stop(child_runs, f"hangs: no rank has done any work for {now - busy_at:.0f} s")
 
-    def _listen(self, attempts: list[Attempt], progress: ProgressLine) -> None:
+    def _listen(self, child_runs: list[ChildRun], progress: ProgressLine) -> None:
         # Those that are done are still read, or their heartbeats would fill the connection.
-        listening = [rank for rank, attempt in enumerate(attempts) if attempt.problem is None]
+        listening = [rank for rank, child_run in enumerate(child_runs) if child_run.problem is None]
         wait([self.children[rank].connection for rank in listening], _POLL_SECONDS)
         for rank in listening:
-            child, attempt = self.children[rank], attempts[rank]
-            while attempt.problem is None and (event := child.receive()):
-                self._handle(rank, attempt, event, progress)
+            child, child_run = self.children[rank], child_runs[rank]
+            while child_run.problem is None and (event := child.receive()):
+                self._handle(rank, child_run, event, progress)
                 if event[0] == "done":
                     break
             if child.ready:  # What pytest did not capture there, as with -s.
@@ -138,7 +140,7 @@ class Pool:
                         progress.clear()
                         print(text, end="", file=stream, flush=True)
 
-    def _handle(self, rank: int, attempt: Attempt, event: tuple[Any, ...], progress: ProgressLine) -> None:
+    def _handle(self, rank: int, child_run: ChildRun, event: tuple[Any, ...], progress: ProgressLine) -> None:
         child = self.children[rank]
         match event:
             case ("ready",):
@@ -151,28 +153,30 @@ class Pool:
                 progress.show(text)
             case ("report", data):
                 hook = self._config.hook
-                attempt.reports.append(hook.pytest_report_from_serializable(config=self._config, data=data))
+                child_run.reports.append(hook.pytest_report_from_serializable(config=self._config, data=data))
             case ("warning", *details):
-                attempt.warnings.append(tuple(details))
+                child_run.warnings.append(tuple(details))
             case ("done", rerun_follows):
-                attempt.ended, attempt.rerun_follows = time.time(), rerun_follows
+                child_run.ended, child_run.rerun_follows = time.time(), rerun_follows
             case ("exit", reason, returncode):
                 pytest.exit(reason, returncode)
             case ("refused", reason):
-                self.refusal = attempt.problem = reason
-                attempt.ended = time.time()
+                self.refusal = child_run.problem = reason
+                child_run.ended = time.time()
             case ("missing", problems):
                 advice = "A test's id must be the same in every process, so it can't hold a random value."
-                attempt.problem = "did not collect this test.\n" + ("\n".join(problems) or advice)
-                attempt.ended = time.time()
+                child_run.problem = "did not collect this test.\n" + ("\n".join(problems) or advice)
+                child_run.ended = time.time()
             case ("died", how):
-                _abandon(child, attempt, how if child.ready else f"{how} as it started", child.stacks.read())
+                _abandon(
+                    child, child_run, how if child.ready else f"{how} as it started", child.stacks.read()
+                )
 
-    def _stop(self, attempts: list[Attempt], why: str, *, hung: bool = True) -> None:
-        for child, attempt in zip(self.children, attempts, strict=True):
-            if attempt.ended is None:
-                attempt.stopped, attempt.hung = True, hung
-                _abandon(child, attempt, why, child.dump_stacks())
+    def _stop(self, child_runs: list[ChildRun], why: str, *, hung: bool = True) -> None:
+        for child, child_run in zip(self.children, child_runs, strict=True):
+            if child_run.ended is None:
+                child_run.stopped, child_run.hung = True, hung
+                _abandon(child, child_run, why, child.dump_stacks())
 
     def close(self) -> None:
         try:
@@ -188,25 +192,27 @@ class Pool:
             self.children.pop().kill()
 
 
-def _abandon(child: Child, attempt: Attempt, why: str, dump: str) -> None:
-    attempt.ended = time.time()
-    attempt.problem = f"{why.rstrip('.')}.\n{format_stack(dump)}".rstrip()
+def _abandon(child: Child, child_run: ChildRun, why: str, dump: str) -> None:
+    child_run.ended = time.time()
+    child_run.problem = f"{why.rstrip('.')}.\n{format_stack(dump)}".rstrip()
     for tails in (child.captured, (child.stdout, child.stderr)):
         streams = zip(("stdout", "stderr"), tails, strict=False)
-        attempt.output += [(f"Captured {name} call", text) for name, tail in streams if (text := tail.read())]
+        child_run.output += [
+            (f"Captured {name} call", text) for name, tail in streams if (text := tail.read())
+        ]
 
 
-def _ended(attempts: list[Attempt]) -> list[float]:
-    return [attempt.ended for attempt in attempts if attempt.ended is not None]
+def _ended(child_runs: list[ChildRun]) -> list[float]:
+    return [child_run.ended for child_run in child_runs if child_run.ended is not None]
 
 
-def _trouble_time(attempt: Attempt) -> float | None:
+def _trouble_time(child_run: ChildRun) -> float | None:
     """When this rank left the test's body early, after which the others may wait for it in vain."""
-    for report in attempt.reports:
+    for report in child_run.reports:
         broke_off = report.outcome != "passed" and (not report.skipped or hasattr(report, "wasxfail"))
         if broke_off and not is_subtest(report) and not failing_findings(report):
             return report.stop
-    return attempt.ended if attempt.problem else None
+    return child_run.ended if child_run.problem else None
 
 
 def _timed_out(report: pytest.TestReport) -> bool:

@@ -16,7 +16,7 @@ from _pytest.skipping import evaluate_skip_marks
 
 from .merging import failed_run, merge
 from .messages import Launch
-from .pool import Attempt, Pool, is_subtest
+from .pool import ChildRun, Pool, is_subtest
 from .progress import ProgressLine
 from .worker import address
 
@@ -51,16 +51,18 @@ class Runner:
         reruns_left = _reruns_allowed(item)
         for rerun in range(reruns_left + 1):
             item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-            attempts, reports = self._attempt(item, following, launch)
-            again = _settle_reruns(reports, attempts, rerun, allowed=rerun < reruns_left)
+            child_runs, reports = self._run_in_children(item, following, launch)
+            again = _settle_reruns(reports, child_runs, rerun, allowed=rerun < reruns_left)
             if not again:
-                if following is None or any(attempt.rerun_follows for attempt in attempts):
+                if following is None or any(child_run.rerun_follows for child_run in child_runs):
                     self._close(launch.name)
                 self._tear_down_here(item, nextitem, reports)
             for report in reports:
                 item.ihook.pytest_runtest_logreport(report=report)
             item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-            for details in dict.fromkeys(details for attempt in attempts for details in attempt.warnings):
+            for details in dict.fromkeys(
+                details for child_run in child_runs for details in child_run.warnings
+            ):
                 _record_warning(item, *details)
             if not again:
                 return
@@ -72,9 +74,9 @@ class Runner:
             self._plans[launch] = {item: None, **dict(zip(items, [*items[1:], None], strict=False))}
         return self._plans[launch]
 
-    def _attempt(
+    def _run_in_children(
         self, item: pytest.Item, following: pytest.Item | None, launch: Launch
-    ) -> tuple[list[Attempt], list[pytest.TestReport]]:
+    ) -> tuple[list[ChildRun], list[pytest.TestReport]]:
         if os.name != "posix":
             self._refusals[launch] = f"{launch.name} needs Linux or macOS: on Windows, use WSL."
         if launch not in self._refusals:
@@ -82,11 +84,11 @@ class Runner:
             try:
                 patience = item.stash.get(PATIENCE, None)
                 after = address(following) if following else None
-                attempts = pool.run(address(item), after, patience, self.progress)
+                child_runs = pool.run(address(item), after, patience, self.progress)
             finally:
                 self.progress.clear()
             if pool.refusal is None:
-                return attempts, merge(item, launch, attempts)
+                return child_runs, merge(item, launch, child_runs)
             self._refusals[launch] = pool.refusal
         if is_skipped(item):  # Perhaps for the very reason that the child cannot run.
             call = pytest.CallInfo.from_call(lambda: _raise_skip(item), "setup")
@@ -146,12 +148,12 @@ def _reruns_allowed(item: pytest.Item) -> int:
 
 
 def _settle_reruns(
-    reports: list[pytest.TestReport], attempts: list[Attempt], rerun: int, *, allowed: bool
+    reports: list[pytest.TestReport], child_runs: list[ChildRun], rerun: int, *, allowed: bool
 ) -> bool:
     """Whether to run the test again. Each child knows which failures deserve it, but only we can count."""
     failures = [r for r in reports if not (r.passed or r.skipped or is_subtest(r))]
     wanted = [str(report.outcome) == "rerun" or hasattr(report, "memtrack_culprit") for report in failures]
-    again = allowed and any(wanted) and bool(attempts)
+    again = allowed and any(wanted) and bool(child_runs)
     for report in failures:
         report.outcome = "rerun" if again else "failed"  # type: ignore[assignment]
     if again:

@@ -1,0 +1,192 @@
+"""Turns the log of events into figures. It knows nothing of torch.
+
+Events are replayed in batches rather than as they happen. That keeps the per-op path short, and lets a
+storage count under its final category from birth: a tensor is known to be a gradient only after backward.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .autograd_nodes import Graphs
+from .device import BytesByOrigin, DeviceLedger, Watch, bytes_by_origin
+from .records import ACTIVATION, OTHER, Allocation, Claim, Event, Level, ModuleNode, Place, Substitute
+from .step_history import StepHistory
+
+MAX_LISTED_COLLECTIVES = 20_000
+
+
+class Span:
+    """One entry of a named region."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.ticks: dict[str, int] = {}
+        self.watches: dict[str, Watch] | None = None  # Set once it has ended.
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.log: list[Event] = []
+        self.devices: dict[str, DeviceLedger] = {}
+        self.graphs = Graphs()
+        self.spans: set[object] = set()  # Open calls and regions: a new device joins them from zero.
+        self.step_source: str | None = None
+        self.histories: dict[str, StepHistory] = {}
+        self.regions: dict[str, dict[str, tuple[int, int, BytesByOrigin]]] = {}  # Peak, net and what it left.
+        self.snapshots: dict[str, dict[str, tuple[Level, int, object]]] = {}  # Level, tick and GPU reading.
+        self.collectives: list[tuple[str, ModuleNode | None, str, int]] = []
+        self.collective_totals: dict[tuple[str, ModuleNode | None, str], tuple[int, int]] = {}
+        self._step_count = 0
+        self._collected: list[tuple[Allocation, int]] | None = None
+
+    def replay(self) -> None:
+        events = self.log[:]
+        del self.log[: len(events)]  # Other threads may have appended since.
+        allocate, free = self._allocate, self._free
+        for index, event in enumerate(events):
+            if type(event) is not Allocation:
+                event[0](*event[1:])  # type: ignore[index]
+            elif event.booked is None:
+                allocate(event, events, index)
+            else:
+                free(event)
+
+    def has_unread_allocations(self) -> bool:
+        return any(type(event) is Allocation and event.booked is None for event in self.log)
+
+    def on_device(self, device: str) -> DeviceLedger:
+        device_ledger = self.devices.get(device)
+        if device_ledger is None:
+            device_ledger = self.devices[device] = DeviceLedger(device)
+            self.histories[device] = StepHistory(device_ledger, self._step_count)
+            for span in self.spans:
+                device_ledger.begin(span)
+        return device_ledger
+
+    def apply_claim(self, allocation: Allocation, claim: Claim, displace: bool) -> None:
+        if allocation.claim is None or claim.overrides(allocation.claim, displace):
+            allocation.claim = claim
+            if allocation.booked is not None:
+                self.log.append((self._reclassify, allocation))
+
+    def _reclassify(self, allocation: Allocation) -> None:
+        if allocation.booked and allocation.claim is not None:
+            category, owner = allocation.claim
+            self.devices[allocation.device].move(
+                allocation, allocation.booked, category, owner or allocation.module_node
+            )
+
+    def begin_region(self, span: Span) -> None:
+        self.spans.add(span)
+        for device, device_ledger in self.devices.items():
+            device_ledger.begin(span)
+            span.ticks[device] = device_ledger.tick
+
+    def end_region(self, span: Span) -> None:
+        self.spans.remove(span)
+        span.watches = {device: device_ledger.end(span) for device, device_ledger in self.devices.items()}
+        highest = self.regions.setdefault(span.name, {})
+        for device, device_ledger in self.devices.items():
+            peak, net = self.measure_region(span, device)
+            peak_before, net_before, held = highest.get(device, (peak, net - 1, {}))
+            if net > net_before:
+                held = bytes_by_origin(device_ledger.made_since(span.ticks.get(device, 0)))
+            highest[device] = (max(peak, peak_before), max(net, net_before), held)
+
+    def measure_region(self, span: Span, device: str) -> tuple[int, int]:
+        """Its peak and its net change; so far, if it is still open."""
+        if span.watches is None and device in self.devices:
+            watch = self.devices[device].watches[span]
+            watch.exit = self.devices[device].look()
+        elif span.watches is not None and device in span.watches:
+            watch = span.watches[device]
+        else:
+            return 0, 0
+        return watch.peak[0] - watch.entry[0], watch.exit[0] - watch.entry[0]
+
+    def take_snapshot(self, name: str, gpu_readings: dict[str, object]) -> None:
+        highest = self.snapshots.setdefault(name, {})
+        for device, device_ledger in self.devices.items():
+            if device not in highest or device_ledger.levels[0] > highest[device][0][0]:
+                highest[device] = (device_ledger.look(), device_ledger.tick, gpu_readings.get(device))
+
+    def reset_peak(self) -> None:
+        for device_ledger in self.devices.values():
+            device_ledger.reset_peak()
+
+    def begin_collection(self) -> None:
+        self._collected = []
+
+    def end_collection(self, step_has_ended: bool) -> None:
+        """What a garbage collection freed was held only by reference cycles."""
+        collected, self._collected = self._collected or [], None
+        for device, history in self.histories.items():
+            history.note_cyclic([pair for pair in collected if pair[0].device == device], step_has_ended)
+
+    def restart_steps(self, source: str) -> None:
+        self.step_source, self._step_count = source, 0
+        for device, device_ledger in self.devices.items():
+            device_ledger.timeline.forget_steps()
+            self.histories[device] = StepHistory(device_ledger)
+
+    def end_step(self) -> None:
+        self._step_count += 1
+        for history in self.histories.values():
+            history.end_step()
+
+    def list_collective(self, op: str, size: int, owner: ModuleNode | None, place: Place) -> None:
+        module_node = owner or place.owner or place.module_node
+        if len(self.collectives) < MAX_LISTED_COLLECTIVES:
+            self.collectives.append((op, module_node, place.phase, size))
+        total, count = self.collective_totals.get((op, module_node, place.phase), (0, 0))
+        self.collective_totals[op, module_node, place.phase] = (total + size, count + 1)
+
+    def _allocate(self, allocation: Allocation, events: Sequence[Event], index: int) -> None:
+        cursor, claim, device = allocation.cursor, allocation.claim, allocation.device
+        if not allocation.nbytes:
+            allocation.booked = 0
+            return
+        device_ledger = self.devices.get(device) or self.on_device(device)
+        if cursor is None:
+            category, allocation.module_node = claim or (OTHER, None)
+            allocation.call = None
+            device_ledger.adopt(allocation, category)
+            return
+        place, hint = cursor.place, allocation.hint
+        if hint is not None and place[2] != ACTIVATION:
+            if isinstance(hint, Substitute):
+                allocation.hint = None
+                original = hint.original
+                freed_at_once = index + 1 < len(events) and events[index + 1] is original
+                if freed_at_once and not (
+                    hint.from_earlier_node and original.born > cursor.node_ticks.get(device, 0)
+                ):
+                    self._free(original)
+            elif not place.declared:
+                phase = "backward" if place.phase == "backward" else "forward"
+                place = Place(phase, place.module_node, ACTIVATION)
+        if claim is None:
+            category, allocation.module_node = place[2], place[3] or place[1]
+        else:
+            category, allocation.module_node = claim[0], claim[1] or place[3] or place[1]
+        call = allocation.call = cursor.call
+        if call is not None:
+            call.alive[device] = call.alive.get(device, 0) + allocation.nbytes
+        device_ledger.cursor = cursor
+        device_ledger.allocate(allocation, category, place)
+
+    def _free(self, allocation: Allocation) -> None:
+        category = allocation.booked
+        if not category:
+            return
+        self.devices[allocation.device].free(allocation, category)
+        if self._collected is not None:
+            self._collected.append((allocation, category))
+        call, allocation.call = allocation.call, None
+        while call is not None and not call.recomputed:
+            if call.open:
+                call.alive[allocation.device] -= allocation.nbytes
+                if call.entry is None:  # A container's bytes are its owner's too.
+                    return
+            call = call.parent

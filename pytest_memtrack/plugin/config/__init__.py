@@ -1,0 +1,1 @@
+"""Reads flags, ini keys and markers into a plan for each test."""

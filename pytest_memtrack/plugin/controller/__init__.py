@@ -1,0 +1,1 @@
+"""Gathers every test's result, records baselines and writes the reports."""

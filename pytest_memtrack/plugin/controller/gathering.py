@@ -1,0 +1,84 @@
+"""A test's outcome, decided from all of its reports. A clean call is not yet a pass."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import pytest
+
+from ...plain import from_plain
+from ...results import Result, Timing, Verdict
+from ..payload import Payload, id_of, payload_of
+
+# A later report can only move the outcome to the right.
+_SEVERITY = ("passed", "xpassed", "skipped", "xfailed", "error", "failed")
+
+
+@dataclass
+class Gathered:
+    payload: Payload | None = None
+    outcome: str = "passed"
+    messages: list[str] = field(default_factory=list)
+
+    def add(self, report: pytest.TestReport) -> None:
+        payload = payload_of(report)
+        if payload and not (self.payload and self.payload["verdicts"]):
+            self.payload = payload
+        if report.failed and self.payload:
+            self.messages.append(report.longreprtext)
+        # A skipped subtest does not make its test a skipped one.
+        if report.failed or type(report).__name__.lower() != "subtestreport":
+            self.outcome = max(self.outcome, _outcome(report), key=_SEVERITY.index)
+
+
+def _outcome(report: pytest.TestReport) -> str:
+    if report.failed:
+        return "error" if report.when in ("setup", "teardown") else "failed"
+    if hasattr(report, "wasxfail"):
+        return "xfailed" if report.skipped else "xpassed"
+    return "skipped" if report.skipped else "passed"
+
+
+class Gatherer:
+    def __init__(self) -> None:
+        # By node id and xdist worker, since `--dist each` runs one test on several at once.
+        self._running: dict[tuple[str, object], Gathered] = {}
+        self._finished: dict[str, Gathered] = {}
+
+    def add(self, report: pytest.TestReport) -> Payload | None:
+        """Returns the test's payload so far, if it is tracked."""
+        key = report.nodeid, getattr(report, "node", None)
+        if str(report.outcome) == "rerun":  # Only the last attempt counts.
+            self._running.pop(key, None)
+            return None
+        test = self._running.setdefault(key, Gathered())
+        test.add(report)
+        # xdist reports a crashed worker with a phase of "???", and no teardown follows.
+        if report.when not in ("setup", "call"):
+            self._finish(self._running.pop(key))
+        return test.payload
+
+    def results(self) -> list[tuple[Payload, Result]]:
+        """In the order of node ids, which is the same under xdist and random order."""
+        while self._running:
+            _, interrupted = self._running.popitem()
+            if interrupted.outcome != "passed":
+                self._finish(interrupted)
+        tests = (self._finished[nodeid] for nodeid in sorted(self._finished))
+        return [(test.payload, _result(test, test.payload)) for test in tests if test.payload]
+
+    def _finish(self, test: Gathered) -> None:
+        if test.payload:
+            earlier = self._finished.get(id_of(test.payload), test)
+            worst = max(test, earlier, key=lambda each: _SEVERITY.index(each.outcome))
+            self._finished[id_of(test.payload)] = worst
+
+
+def _result(test: Gathered, payload: Payload) -> Result:
+    return Result(
+        nodeid=id_of(payload),
+        outcome=test.outcome,
+        verdicts=tuple(from_plain(Verdict, verdict) for verdict in payload["verdicts"]),
+        message="\n\n".join(test.messages) or None,
+        timing=from_plain(Timing, payload["timing"]) if payload["timing"] else None,
+    )

@@ -1,0 +1,60 @@
+"""What the distributed and simulation markers share: when they start, and how they add to a result."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+import pytest
+
+from ...measurement import Measurement
+from ...results import Finding
+
+
+@dataclass(frozen=True)
+class Extension:
+    """Once the tracker has stopped, every `describe` is applied, and then every `check`."""
+
+    describe: Callable[[Measurement], Measurement] = lambda measurement: measurement
+    check: Callable[[Measurement], Iterable[Finding]] = lambda measurement: ()
+
+
+# Keyed by marker name, so that a rerun replaces its own entry.
+EXTENSIONS = pytest.StashKey[dict[str, Extension]]()
+
+_WANTED = pytest.StashKey[list[Callable[[ExitStack], None]]]()
+
+
+def start_with_test(item: pytest.Item, start: Callable[[ExitStack], None]) -> None:
+    """Call `start` before the first function-scoped fixture, and close its stack after the last has ended.
+
+    Wider fixtures come earlier and outlive the test, so they must not see its environment.
+    Environments start in the order that they were asked for.
+    """
+    item.stash.setdefault(_WANTED, []).append(start)
+
+
+def _start(item: pytest.Item) -> None:
+    __tracebackhide__ = True
+    wanted = item.stash.get(_WANTED, [])
+    while wanted:
+        stack = ExitStack()
+        item.addfinalizer(stack.close)  # Finalizers run last to first.
+        wanted.pop(0)(stack)
+
+
+@pytest.hookimpl(wrapper=True, trylast=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
+    __tracebackhide__ = True
+    item.stash[_WANTED] = []  # An earlier run of this test may have failed before its environment started.
+    yield
+    _start(item)  # For a test with no function-scoped fixtures.
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
+    __tracebackhide__ = True
+    if request.scope == "function":
+        _start(request.node)
+    return (yield)

@@ -1,0 +1,151 @@
+"""The `mem_distributed` marker."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import sys
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pytest
+
+from ...errors import MemtrackError
+from ...measurement import Measurement
+from .. import child
+from ..config.markers import marker_arguments, one_of
+from .base import EXTENSIONS, Extension, start_with_test
+
+MARKER = "mem_distributed"
+DEFAULT_TIMEOUT = 30
+# Far more processes than one machine can run is a mistake for the fake backend.
+MOST_LOCAL_RANKS = 32
+
+
+@dataclass(frozen=True)
+class Group:
+    world_size: int
+    backend: str
+    rank: int
+    timeout: float
+
+
+def parse_group(
+    world_size: object, *, backend: object = "fake", rank: object = 0, timeout: object = DEFAULT_TIMEOUT
+) -> Group:
+    if not isinstance(world_size, int) or isinstance(world_size, bool) or world_size < 1:
+        raise ValueError(f"world_size: {world_size!r} is not valid; write a number of ranks, 1 or more")
+    backend = one_of("backend", backend, ("fake", "gloo", "nccl"))
+    if not isinstance(rank, int) or isinstance(rank, bool) or not 0 <= rank < world_size:
+        raise ValueError(f"rank: {rank!r} is not valid; choose from 0 to {world_size - 1}")
+    if rank and backend != "fake":
+        raise ValueError(f'rank: {backend} runs every rank; leave rank out, or choose backend="fake"')
+    if not isinstance(timeout, int | float) or isinstance(timeout, bool) or not 0 < timeout <= 1e6:
+        raise ValueError(f"timeout: {timeout!r} is not valid; write seconds, above 0 and up to 1000000")
+    if backend != "fake" and world_size > max(MOST_LOCAL_RANKS, os.cpu_count() or 1) and not _torchrun():
+        raise ValueError(
+            f'world_size: {backend} would start {world_size} processes; choose backend="fake" or use torchrun'
+        )
+    return Group(world_size, backend, rank, timeout)
+
+
+def _torchrun() -> tuple[int, int] | None:
+    """This process's rank and the world size, if torchrun started it."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        return None
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def _wanted(item: pytest.Item) -> Group | None:
+    mark = item.get_closest_marker(MARKER)
+    if mark is None:
+        return None
+    group = marker_arguments(item, mark, parse_group)
+    if group.backend != "fake" and item.get_closest_marker("mem_simulate"):
+        raise MemtrackError(
+            f"Bad {MARKER} marker on {item.nodeid}: backend: {group.backend} cannot send the fake tensors of "
+            'mem_simulate; choose backend="fake"'
+        )
+    return group
+
+
+def _route(item: pytest.Item) -> child.Launch | None:
+    try:
+        group = _wanted(item)
+    except MemtrackError:  # Set-up reports it.
+        return None
+    if group is None or group.backend == "fake" or _torchrun() or child.is_skipped(item):
+        return None
+    item.stash[child.PATIENCE] = group.timeout
+    loopback = "lo0" if sys.platform == "darwin" else "lo"
+    env = {
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1"),  # As torchrun does.
+    }
+    return child.Launch(
+        MARKER,
+        # Not left to the first test, where one rank's slow import would eat into the timeout.
+        prepare="pytest_memtrack.tracker",
+        env=tuple(env.items()),
+        ranks=group.world_size,
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        f'{MARKER}(world_size, *, backend="fake", rank=0, timeout={DEFAULT_TIMEOUT}): run with a default '
+        'process group. With "fake" this process plays one rank; "gloo" and "nccl" start real ranks.',
+    )
+    child.add_router(config, _route)
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    # Runs after skip markers are honoured, and before any fixture.
+    if _torchrun():
+        item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(describe=_with_torchrun_rank)
+    if group := _wanted(item):
+        start_with_test(item, partial(_make_group, item, group))
+
+
+def _make_group(item: pytest.Item, group: Group, stack: ExitStack) -> None:
+    rank, context = _group_context(item, group)
+    stack.enter_context(context)
+    item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(
+        describe=lambda measurement: dataclasses.replace(measurement, rank=rank)
+    )
+
+
+def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, AbstractContextManager[Any]]:
+    from ...distributed import groups
+
+    if group.backend == "fake":
+        return None, groups.fake_group(group.world_size, group.rank)
+    if launched := _torchrun():
+        rank, world_size = launched
+        if world_size != group.world_size:
+            raise MemtrackError(
+                f"{item.nodeid} asks for {group.world_size} ranks, but torchrun started {world_size}. "
+                "Start as many, or run plain pytest, which starts the ranks itself."
+            )
+        return rank, groups.torchrun_group(group.backend, rank, world_size, item.nodeid, group.timeout)
+    task = child.assignment(item.config)
+    if task is None:
+        raise MemtrackError(
+            f"{item.nodeid} needs real ranks, but another plugin ran it in this process. "
+            'Turn that plugin off for this test, or choose backend="fake".'
+        )
+    return task.rank, groups.local_group(
+        group.backend, task.rank, group.world_size, task.rendezvous, group.timeout
+    )
+
+
+def _with_torchrun_rank(measurement: Measurement) -> Measurement:
+    """Under torchrun, a test that communicates through a group of its own also has figures for each rank."""
+    launched = _torchrun()
+    if launched and measurement.collective_totals and measurement.simulated is None:
+        return dataclasses.replace(measurement, rank=launched[0])
+    return measurement

@@ -1,0 +1,1 @@
+"""What happens around one tracked test."""

@@ -1,0 +1,1 @@
+"""One file for each library, or part of torch, that needs help to run simulated."""

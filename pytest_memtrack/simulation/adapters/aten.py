@@ -1,0 +1,48 @@
+"""Ops that move values between Python and tensors, or that have no results to simulate."""
+
+from __future__ import annotations
+
+import logging
+from types import ModuleType
+from typing import Any
+
+from torch._subclasses.fake_tensor import FakeTensor
+
+from ...torchlib.adapter import handles
+from ...torchlib.ops import Args, Kwargs, Op
+from ..tensors import placeholders, values
+from ..tensors.backing import Certainty
+from .base import SimulationAdapter
+
+
+class CoreOps(SimulationAdapter):
+    library = "torch"
+
+    def patch(self, library: ModuleType) -> None:
+        # It logs a second traceback for every error that it raises.
+        self.patches.set(logging.getLogger(FakeTensor.__module__), "disabled", True)
+
+    @handles("lift_fresh", "lift_fresh_copy")
+    def _lift(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        return NotImplemented if isinstance(args[0], FakeTensor) else self.mode.fake(args[0])
+
+    @handles("_local_scalar_dense")
+    def _scalar(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        return placeholders.scalar_for_torch(args[0]) if isinstance(args[0], FakeTensor) else op.func(*args)
+
+    @handles("equal", "allclose")
+    def _compare(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        if min(map(values.certainty, args[:2])) > Certainty.GUESSED or not any(
+            isinstance(tensor, FakeTensor) for tensor in args[:2]
+        ):
+            return values.evaluate(op, args, kwargs)
+        placeholders.warn()
+        return op.name == "allclose" or args[0].shape == args[1].shape
+
+    @handles("record_stream", "_assert_async")
+    def _nothing(self, op: Op, args: Args, kwargs: Kwargs) -> None:
+        return None
+
+    @handles("profiler::_record_function_enter_new", "profiler::_record_function_exit")
+    def _as_it_is(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        return op.func(*args, **kwargs)

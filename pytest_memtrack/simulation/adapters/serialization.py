@@ -1,0 +1,70 @@
+"""Makes `torch.save`, `torch.load` and pickling work on simulated tensors."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+
+from ...torchlib.adapter import handles
+from ...torchlib.ops import Args, Kwargs, Op
+from ..tensors import values
+from ..tensors.backing import backing
+from ..tensors.tensor import MAP_LOCATION, SimulatedTensor, unpickle
+from .base import SimulationAdapter
+
+_RELEASED_NAME = "pytest_memtrack.simulation.tensor.unpickle"  # In checkpoints that release 0.1.0 saved.
+
+
+class Serialization(SimulationAdapter):
+    library = "torch.serialization"
+
+    def patch(self, library: ModuleType) -> None:
+        self.patches.wrap(torch._utils, "_restore_device_fake_mode", _allocate_loaded)
+        self.patches.within(
+            library, "safe_globals", lambda: library.safe_globals([unpickle, (unpickle, _RELEASED_NAME)])
+        )
+        self.patches.wrap(library, "_load", _passing_on_location)
+
+    @handles("set_")
+    def _set(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        """Unpickling points a new tensor at a real storage."""
+        if not isinstance(args[0], FakeTensor):
+            return op.func(*args, **kwargs)
+        if len(args) < 2 or not isinstance(args[1], torch.UntypedStorage) or args[1].device.type == "meta":
+            return NotImplemented
+        twin = self.mode.fake(torch.empty(0, dtype=torch.uint8, device=values.CPU).set_(args[1]))
+        return self.mode.run(op, (args[0], twin.untyped_storage(), *args[2:]), kwargs)
+
+
+def _passing_on_location(load: Any) -> Any:
+    """torch applies `map_location` to storages, and a simulated tensor is saved without one."""
+
+    def load_to(file: object, map_location: object, *args: Any, **kwargs: Any) -> Any:
+        token = MAP_LOCATION.set(map_location)
+        try:
+            return load(file, map_location, *args, **kwargs)
+        finally:
+            MAP_LOCATION.reset(token)
+
+    return load_to
+
+
+def _allocate_loaded(restore_device: Any) -> Any:
+    """torch.load makes meta tensors under a fake mode, and only relabels their device."""
+
+    def allocate(tensor: Tensor) -> Tensor:
+        stored = vars(tensor.untyped_storage())
+        if not isinstance(tensor, SimulatedTensor) or stored.get("_fake_device") is None:
+            return restore_device(tensor)  # type: ignore[no-any-return]
+        if "loaded" not in stored:
+            count = tensor.untyped_storage().nbytes() // tensor.element_size()
+            stored["loaded"] = torch.empty(count, dtype=tensor.dtype, device=restore_device(tensor).device)
+            backing(stored["loaded"]).forget()
+        view: Tensor = stored["loaded"].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        return view.detach().requires_grad_(tensor.requires_grad)
+
+    return allocate

@@ -1,0 +1,1 @@
+"""Stands in for the CUDA runtime and `torch.cuda`."""

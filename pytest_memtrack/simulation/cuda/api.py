@@ -1,0 +1,234 @@
+"""Answers `torch.cuda` and `torch.accelerator` from the run in progress. These changes are for good.
+
+Where it can, it replaces the C++ bindings beneath the public functions, so that names which a library has
+already imported follow too.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import types
+from typing import Any, NoReturn
+
+import torch
+
+from ...errors import MemtrackError
+from ...patches import Patches
+from ...torchlib.frames import quote_callers
+from ..gpu.allocator import POOLS, STATS, Stat
+from ..state import Current
+from .attention import Call, can_use
+from .native import CUDA
+from .streams import Event, Generator, Stream
+
+MAX_DEVICES = 8  # The driverless guard's limit.
+NOMINAL_MEMORY = 80 * 2**30  # Reported where no card is named.
+NOMINAL_CUDNN = 91501
+_C: Any = torch._C
+_get_stream, _set_stream = _C._accelerator_getStream, _C._accelerator_setStream
+_FIELDS = Stat.__slots__
+# With no kernel in flight, what is active is what is allocated.
+_ALIASES = {"active": "allocation", "active_bytes": "allocated_bytes"}
+_STAT_KEYS = [
+    (f"{name}.{pool}.{field}", _ALIASES.get(name, name), pool, field)
+    for name in sorted((*STATS, *_ALIASES))
+    for pool in POOLS
+    for field in _FIELDS
+]
+
+
+def install(patches: Patches) -> None:
+    bindings = {
+        "_cuda_getDeviceCount": device_count,
+        "_cuda_getDevice": _C._accelerator_getDeviceIndex,
+        "_cuda_setDevice": _set_device,
+        "_cuda_getCurrentStream": lambda index: (_get_stream(index).stream_id, index, CUDA),
+        "_cuda_getDefaultStream": lambda index: (0, index, CUDA),
+        "_cuda_setStream": lambda **identity: _set_stream(Stream(**identity)),
+        "_cuda_getArchFlags": lambda: "sm_{}{}".format(*Current.run.gpu.capability),
+        "_cuda_canDeviceAccessPeer": lambda device, peer: True,
+        "_cuda_getAllocatorBackend": lambda: "native",
+        "_cuda_clearCublasWorkspaces": lambda: Current.run.clear_workspaces(),
+        "_cuda_memoryStats": _nested_stats,
+        "_cuda_emptyCache": _empty_cache,
+        "_cuda_resetPeakMemoryStats": lambda index: Current.run.allocator(index).reset_peaks(),
+        "_cuda_resetAccumulatedMemoryStats": lambda index: Current.run.allocator(index).reset_totals(),
+        "_cuda_setMemoryFraction": _set_fraction,
+        "_cuda_getMemoryFraction": lambda index: (
+            (Current.run.allocator(index).capacity or _total()) / _total()
+        ),
+        "_cuda_memorySnapshot": _refuse("A memory snapshot"),
+        "_is_flash_attention_available": lambda: True,
+        "_can_use_flash_attention": can_use(Call.flash),
+        "_can_use_mem_efficient_attention": can_use(Call.efficient),
+        "_can_use_cudnn_attention": can_use(Call.cudnn),
+        "_scatter": _scatter,
+        "_accelerator_getStream": lambda index: torch.cuda.current_stream(index),
+        "_get_accelerator": lambda check=False: torch.device("cuda"),
+        "_accelerator_isAllocatorInitialized": lambda: True,
+        "_accelerator_getDeviceStats": _nested_stats,
+        "_accelerator_emptyCache": _empty_cache,
+        "_accelerator_resetPeakStats": lambda index: Current.run.allocator(index).reset_peaks(),
+        "_accelerator_resetAccumulatedStats": lambda index: Current.run.allocator(index).reset_totals(),
+        "_accelerator_getMemoryInfo": _memory_info,
+        "_accelerator_setAllocatorSettings": lambda text: Current.run.configure(text),
+    }
+    idle = (
+        "synchronize sleep ipc_collect set_sync_debug_mode record_memory_history record_memory_history_legacy"
+    )
+    for name in (
+        *(f"_cuda_{name}" for name in idle.split()),
+        "_accelerator_synchronizeDevice",
+        "_host_emptyCache",
+    ):
+        bindings[name] = _nothing
+    patches.update(_C, **bindings)
+
+    patches.update(
+        torch.cuda,
+        _initialized=True,
+        _exchange_device=_exchange_device,
+        _maybe_exchange_device=_exchange_device,
+        _nvml_based_avail=lambda: False,
+        _check_bf16_tensor_supported=lambda device: True,
+        _cudart=types.SimpleNamespace(
+            cudaMemGetInfo=_memory_info, cudaProfilerStart=int, cudaProfilerStop=int
+        ),
+        check_error=_nothing,
+        device_count=device_count,
+        get_device_properties=_properties,
+        _get_device_properties=_properties,
+        default_generators=tuple(Generator(f"cuda:{index}") for index in range(MAX_DEVICES)),
+        CUDAGraph=type("CUDAGraph", (), {"__init__": _refuse("A CUDA graph")}),
+    )
+    for module in (torch.cuda, torch.cuda.memory):
+        patches.update(module, memory_stats=memory_stats)
+    for module in (torch, torch.cuda, torch.cuda.streams):
+        patches.update(module, Stream=Stream, Event=Event)
+    patches.update(torch, Generator=Generator)
+    patches.update(torch.cuda.random, device_count=lambda: MAX_DEVICES)
+    patches.update(torch.cuda.graphs, _cuda_isCurrentStreamCapturing=lambda: False)
+    ranges = "rangePushA rangePop rangeStartA rangeEnd markA"
+    patches.update(torch.cuda.nvtx, _nvtx=types.SimpleNamespace(**dict.fromkeys(ranges.split(), _nothing)))
+    patches.update(
+        torch.backends.cudnn.m,  # type: ignore[attr-defined]
+        is_available=lambda: True,
+        version=lambda: NOMINAL_CUDNN,
+        is_acceptable=lambda tensor: False,  # A recurrent layer would ask cuDNN to lay out its weights.
+    )
+
+
+def reset() -> None:
+    """Back to device 0 and the default streams."""
+    Stream.turns = itertools.count()
+    # DDP and DataParallel keep their copy streams here, sized by the first test's device count.
+    vars(torch.nn.parallel._functions).update(_streams=[None] * MAX_DEVICES)
+    for index in reversed(range(MAX_DEVICES)):
+        _set_stream(Stream(stream_id=0, device_index=index, device_type=CUDA))
+
+
+def device_count() -> int:
+    """One, unless the test shows that it expects more: trainers spread over every GPU that they find."""
+    ranks = 1
+    with contextlib.suppress(AttributeError, ValueError):
+        ranks = torch.distributed.get_world_size()
+    return min(MAX_DEVICES, max(ranks, max(Current.run.allocators, default=0) + 1))
+
+
+def memory_stats(device: Any = None) -> dict[str, int]:
+    run = Current.run
+    with run.lock:
+        allocator = run.allocator(torch.cuda._get_device_index(device, optional=True))  # type: ignore[attr-defined]
+        stats = allocator.stats
+    flat = {key: getattr(stats[name][pool], field) for key, name, pool, field in _STAT_KEYS}
+    return {**flat, **_UNCOUNTED, "num_alloc_retries": allocator.retries}
+
+
+_UNCOUNTED = {
+    **{f"oversize_{name}.{field}": 0 for name in ("allocations", "segments") for field in _FIELDS},
+    "num_ooms": 0,
+    "max_split_size": -1,
+}
+
+
+def _nested_stats(index: int) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, value in memory_stats(index).items():
+        *path, last = key.split(".")
+        level = nested
+        for name in path:
+            level = level.setdefault(name, {})
+        level[last] = value
+    return nested
+
+
+def _set_device(index: int) -> None:
+    if index >= MAX_DEVICES:
+        raise MemtrackError(
+            f"A simulated machine has at most {MAX_DEVICES} GPUs, so there is no cuda:{index}."
+        )
+    _C._accelerator_setDeviceIndex(index)
+
+
+def _exchange_device(index: int) -> int:
+    if index < 0:
+        return -1
+    before: int = _C._accelerator_getDeviceIndex()
+    _set_device(index)
+    return before
+
+
+def _scatter(tensor: torch.Tensor, devices: list[int], *layout: object) -> list[torch.Tensor]:
+    if len(devices) > 1:
+        _refuse("nn.DataParallel on several GPUs")()
+    return [tensor.to(devices[0]).view_as(tensor)]
+
+
+def _total() -> int:
+    return Current.run.gpu.memory or NOMINAL_MEMORY
+
+
+def _properties(device: object = None) -> Any:
+    card = Current.run.gpu
+    major, minor = card.capability
+    return types.SimpleNamespace(
+        name=f"Simulated {card.name}",
+        major=major,
+        minor=minor,
+        total_memory=_total(),
+        # The rest are an A100's on every card. Libraries tune their launches by them.
+        memory_clock_rate=1_593_000,
+        memory_bus_width=5120,
+        shared_memory_per_block=49_152,
+        shared_memory_per_block_optin=166_912,
+        multi_processor_count=108,
+        max_threads_per_multi_processor=2048,
+        warp_size=32,
+        is_integrated=0,
+    )
+
+
+def _memory_info(index: int) -> tuple[int, int]:
+    return max(0, _total() - Current.run.allocator(index).reserved), _total()
+
+
+def _set_fraction(fraction: float, index: int) -> None:
+    Current.run.allocator(index).capacity = int(fraction * _total())
+
+
+def _empty_cache() -> None:
+    with Current.run.lock:
+        for allocator in Current.run.allocators.values():
+            allocator.empty_cache()
+
+
+def _nothing(*args: object, **kwargs: object) -> None:
+    pass
+
+
+def _refuse(what: str) -> Any:
+    def refuse(*args: object, **kwargs: object) -> NoReturn:
+        raise MemtrackError(f"{what} cannot be simulated:\n  {quote_callers()}")
+
+    return refuse

@@ -1,0 +1,174 @@
+"""`scaled_dot_product_attention` as the simulated card would run it.
+
+The choice follows `ATen/native/transformers/cuda/sdp_utils.cpp`, and the padding and masks around each
+kernel follow `ATen/native/transformers/attention.cpp`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.backends import cuda as backends
+from torch.nn.attention import SDPBackend
+
+from ...torchlib import features
+from ..gpu.cards import Card
+from ..state import Current
+
+aten = torch.ops.aten
+ALIGNMENT = 8
+
+
+def default_order(card: Card) -> list[int]:
+    order = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    order.insert(0 if card.capability[0] in (9, 10) else len(order), SDPBackend.CUDNN_ATTENTION)
+    return [backend.value for backend in (*order, SDPBackend.OVERRIDEABLE)]
+
+
+@dataclass
+class Call:
+    query: Tensor
+    key: Tensor
+    value: Tensor
+    mask: Tensor | None
+    dropout: float
+    causal: bool
+    grouped: bool
+    capability: tuple[int, int]
+
+    @property
+    def operands(self) -> tuple[Tensor, Tensor, Tensor]:
+        return self.query, self.key, self.value
+
+    @property
+    def trains(self) -> bool:
+        return torch.is_grad_enabled() and any(tensor.requires_grad for tensor in self.operands)
+
+    @property
+    def half(self) -> bool:
+        return self.query.dtype is torch.float16 or (
+            self.query.dtype is torch.bfloat16 and self.capability >= (8, 0)
+        )
+
+    def fusable(self, *, groups: bool) -> bool:
+        if any(tensor.dim() != 4 or tensor.stride(-1) != 1 or not tensor.size(2) for tensor in self.operands):
+            return False
+        query, key, value = (tensor.shape[:2] for tensor in self.operands)
+        if groups and self.grouped:
+            return key == value and query[0] == key[0] and query[1] % key[1] == 0
+        return query == key == value
+
+    def flash(self) -> bool:
+        width = self.query.size(-1)
+        small_cache = self.capability in ((8, 6), (8, 9), (12, 0), (12, 1))
+        return (
+            backends.flash_sdp_enabled()
+            and self.capability >= (8, 0)
+            and self.half
+            and self.fusable(groups=True)
+            and self.mask is None
+            and width == self.value.size(-1) <= 256
+            and not (small_cache and self.trains and width > 192 and (width <= 224 or self.dropout > 0))
+            and not (self.causal and self.query.size(2) != self.key.size(2))
+        )
+
+    def efficient(self) -> bool:
+        step = 8 if self.half else 4 if self.capability >= (8, 0) else 1
+        return (
+            backends.mem_efficient_sdp_enabled()
+            and (self.half or self.query.dtype is torch.float32)
+            and self.fusable(groups=features.EFFICIENT_ATTENTION_TAKES_GROUPS)
+            and all(tensor.size(-1) % step == 0 for tensor in self.operands)
+            and (self.mask is None or self.mask.stride(-1) == 1)
+        )
+
+    def cudnn(self) -> bool:
+        return (
+            backends.cudnn_sdp_enabled()
+            and not torch.are_deterministic_algorithms_enabled()
+            and self.capability >= (8, 0)
+            and self.half
+            and self.fusable(groups=True)
+            and all(tensor.size(-1) <= 128 and tensor.size(-1) % 8 == 0 for tensor in self.operands)
+            and self.key.size(2) > 1
+            and (self.dropout * 16).is_integer()
+            and (self.mask is None or (self.mask.dim() in (2, 4) and not self.mask.requires_grad))
+        )
+
+    def backend(self) -> SDPBackend:
+        usable: dict[SDPBackend, Callable[[], bool]] = {
+            SDPBackend.FLASH_ATTENTION: self.flash,
+            SDPBackend.EFFICIENT_ATTENTION: self.efficient,
+            SDPBackend.CUDNN_ATTENTION: self.cudnn,
+            SDPBackend.MATH: backends.math_sdp_enabled,
+        }
+        for backend in map(SDPBackend, torch._C._get_sdp_priority_order()):
+            if backend in usable and usable[backend]():
+                return backend
+        raise RuntimeError(
+            f"No available kernel on the simulated {Current.run.gpu.name}. Aborting execution."
+        )
+
+
+def can_use(kernel: Callable[[Call], bool]) -> Callable[..., bool]:
+    """For `torch.backends.cuda.can_use_flash_attention` and its kin, by which libraries pick a path."""
+
+    def answer(asked: Any, debug: bool = False) -> bool:
+        operands = (asked.query, asked.key, asked.value)
+        options = (asked.attn_mask, asked.dropout, asked.is_causal, asked.enable_gqa)
+        return asked.query.is_cuda and kernel(Call(*operands, *options, Current.run.gpu.capability))
+
+    return answer
+
+
+def attend(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Any:
+    if not query.dtype == key.dtype == value.dtype:
+        raise RuntimeError(
+            "Expected query, key, and value to have the same dtype, "
+            f"but got {query.dtype}, {key.dtype} and {value.dtype} instead."
+        )
+    call = Call(
+        query, key, value, attn_mask, float(dropout_p), is_causal, enable_gqa, Current.run.gpu.capability
+    )
+    backend, mask = call.backend(), attn_mask
+    if mask is not None and mask.dtype is torch.bool:
+        mask = torch.where(mask, 0.0, torch.scalar_tensor(-math.inf, dtype=query.dtype, device=mask.device))
+    if backend == SDPBackend.FLASH_ATTENTION:
+        width = query.size(-1)
+        padded = map(_pad_last, call.operands)
+        output = aten._scaled_dot_product_flash_attention(*padded, dropout_p, is_causal, scale=scale)[0]
+        return output if output.size(-1) == width else output[..., :width]
+    if backend == SDPBackend.CUDNN_ATTENTION:
+        kernel = aten._scaled_dot_product_cudnn_attention
+    elif backend == SDPBackend.EFFICIENT_ATTENTION:
+        kernel = aten._scaled_dot_product_efficient_attention
+        if mask is not None:
+            if any(stride % ALIGNMENT for stride in mask.stride()[:-1]):
+                mask = F.pad(mask, (0, ALIGNMENT - mask.size(-1) % ALIGNMENT))[..., : mask.size(-1)]
+            mask = mask.expand(*query.shape[:3], key.size(2))
+    else:
+        return aten._scaled_dot_product_attention_math(
+            query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
+        )[0]
+    return kernel(query, key, value, mask, call.trains, dropout_p, is_causal, scale=scale)[0]
+
+
+def _pad_last(tensor: Tensor) -> Tensor:
+    missing = -tensor.size(-1) % ALIGNMENT
+    return F.pad(tensor, (0, missing)) if missing else tensor

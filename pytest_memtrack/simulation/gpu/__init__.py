@@ -1,0 +1,1 @@
+"""Models of the card and of torch's caching allocator. They need no torch."""

@@ -1,0 +1,394 @@
+"""A model of torch's CUDA caching allocator, for one device.
+
+The rules are those of `c10/cuda/CUDACachingAllocator.cpp` and `c10/core/AllocatorConfig.h`. It differs in
+one way: where the real one would raise, this one notes the shortfall and goes on.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, insort
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+MiB = 2**20
+MIN_BLOCK = 512
+SMALL_REQUEST = MiB
+SMALL_SEGMENT = 2 * MiB
+OWN_SEGMENT_FROM = 10 * MiB
+ENDLESS = 2**56  # The address space of one segment.
+
+
+def round_up(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
+@dataclass(frozen=True)
+class Settings:
+    expandable: bool = False
+    max_split: int = ENDLESS
+    max_rounding: int = 20 * MiB
+    large_segment: int = 20 * MiB
+    ignored: tuple[str, ...] = ()  # Options that change real figures and are not modelled.
+
+    @classmethod
+    def parse(cls, text: str) -> Settings:
+        """From a value of PYTORCH_ALLOC_CONF."""
+        options = dict(re.findall(r"(\w+):(\[[^\]]*\]|[^,]*)", text.replace(" ", "")))
+        sizes = {}
+        for option, name in (
+            ("max_split_size_mb", "max_split"),
+            ("max_non_split_rounding_mb", "max_rounding"),
+            ("large_segment_size_mb", "large_segment"),
+        ):
+            if option in options:
+                if not (value := options.pop(option)).isdecimal() or int(value) == 0:
+                    raise ValueError(f"{option} must be a whole number above 0, not {value!r}")
+                sizes[name] = int(value) * MiB
+        if (expandable := options.pop("expandable_segments", "False")) not in ("True", "False"):
+            raise ValueError(f"expandable_segments must be True or False, not {expandable!r}")
+        ignored = tuple(
+            f"{option}:{value}"
+            for option, value in options.items()
+            if not option.startswith("pinned_") and (option, value) != ("backend", "native")
+        )
+        return cls(expandable=expandable == "True", ignored=ignored, **sizes)
+
+
+class Stat:
+    __slots__ = ("allocated", "current", "freed", "peak")
+
+    def __init__(self) -> None:
+        self.current = self.peak = self.allocated = self.freed = 0
+
+
+# As torch.cuda.memory_stats names them: each count, and the bytes that go with it.
+COUNTERS = {
+    "allocation": "allocated_bytes",
+    "segment": "reserved_bytes",
+    "inactive_split": "inactive_split_bytes",
+}
+STATS = (*COUNTERS, *COUNTERS.values(), "requested_bytes")
+POOLS = ("all", "small_pool", "large_pool")
+
+
+@dataclass(eq=False)
+class Pool:
+    small: bool
+    expandable: bool
+    stats: dict[str, tuple[Stat, Stat]]  # The device's total, and that of all pools of this size.
+    free: list[tuple[int, int, Block]] = field(default_factory=list)  # By size, then address.
+    unmapped: list[Block] = field(default_factory=list)
+
+    def count(self, name: str, change: int) -> None:
+        for stat in self.stats[name]:
+            stat.current += change
+            if change < 0:
+                stat.freed -= change
+            else:
+                stat.allocated += change
+                if stat.current > stat.peak:
+                    stat.peak = stat.current
+
+
+@dataclass(eq=False, slots=True, repr=False)
+class Block:
+    pool: Pool
+    address: int
+    size: int
+    requested: int = 0  # Zero while free.
+    mapped: bool = True  # False for the part of an expandable segment that has no memory behind it.
+    before: Block | None = None
+    after: Block | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Successor:
+    """Takes over `original` if that is the very next block to be freed. If not, it is a new request."""
+
+    original: Block | Successor
+    requested: int
+    stream: int
+    block: Block | None = None
+
+
+class CachingAllocator:
+    def __init__(
+        self, settings: Settings, capacity: int | None = None, on_overflow: Callable[[], None] = lambda: None
+    ) -> None:
+        self.settings = settings
+        self.capacity = capacity
+        self.retries = 0
+        self._on_overflow = on_overflow
+        self._stats = {name: {pool: Stat() for pool in POOLS} for name in STATS}
+        self._pools: dict[tuple[int, bool, bool], Pool] = {}
+        self._next_address = 0
+        self._pending: deque[Block | Successor] = deque()
+        # A finalizer can run in any thread and in the middle of `allocate`, so it only leaves a note.
+        self.free: Callable[[Block | Successor], None] = self._pending.append
+
+    @property
+    def stats(self) -> dict[str, dict[str, Stat]]:
+        self.apply_frees()
+        return self._stats
+
+    @property
+    def allocated(self) -> int:
+        return self._stats["allocated_bytes"]["all"].current
+
+    @property
+    def reserved(self) -> int:
+        return self._stats["reserved_bytes"]["all"].current
+
+    def allocate(self, requested: int, stream: int = 0) -> Block:
+        self.apply_frees()
+        return self._allocate(requested, stream)
+
+    def succeed(self, original: Block | Successor, stream: int = 0) -> Successor:
+        self.apply_frees()
+        self._pending.append(successor := Successor(original, original.requested, stream))
+        return successor
+
+    def _allocate(self, requested: int, stream: int) -> Block:
+        size = round_up(requested, MIN_BLOCK)
+        pool = self._pool(stream, size <= SMALL_REQUEST)
+        block = self._best_fit(pool, size)
+        grown = block is None
+        if block is None:
+            block = self._grow(pool, size)
+        spare = block.size - size
+        if pool.small or pool.expandable:
+            split = spare >= MIN_BLOCK
+        else:
+            split = spare > SMALL_REQUEST and size < self.settings.max_split
+        if split:
+            self._file(self._split(block, size))
+        block.requested = requested
+        self._count(block, +1)
+        if grown and self.capacity is not None and self.reserved > self.capacity:
+            self._on_overflow()
+        return block
+
+    def empty_cache(self) -> None:
+        self.apply_frees()
+        self._release_cached()
+
+    def _release_cached(self) -> None:
+        for pool in self._pools.values():
+            for _, _, block in list(pool.free):
+                if pool.expandable:
+                    self._unmap(block)
+                elif block.before is None and block.after is None:
+                    self._release(block)
+
+    def reset_peaks(self) -> None:
+        for pools in self.stats.values():
+            for stat in pools.values():
+                stat.peak = stat.current
+
+    def reset_totals(self) -> None:
+        self.retries = 0
+        for pools in self.stats.values():
+            for stat in pools.values():
+                stat.allocated = stat.freed = 0
+
+    def _pool(self, stream: int, small: bool) -> Pool:
+        key = (stream, small, self.settings.expandable)
+        if key not in self._pools:
+            kind = "small_pool" if small else "large_pool"
+            stats = {name: (pools["all"], pools[kind]) for name, pools in self._stats.items()}
+            self._pools[key] = Pool(small, self.settings.expandable, stats)
+        return self._pools[key]
+
+    def apply_frees(self) -> None:
+        """Carry out the frees that were noted."""
+        pending = self._pending
+        while pending:
+            entry = pending.popleft()
+            if isinstance(entry, Successor) and entry.block is None:
+                if pending and pending[0] is entry.original:
+                    entry.block = _block_of(pending.popleft())
+                else:
+                    entry.block = self._allocate(entry.requested, entry.stream)
+                entry.original = entry.block  # A long chain of sums must not stay in memory.
+            else:
+                block = _block_of(entry)
+                self._count(block, -1)
+                block.requested = 0
+                self._file(self._merge(block))
+
+    def _count(self, block: Block, sign: int) -> None:
+        block.pool.count("allocation", sign)
+        block.pool.count("allocated_bytes", sign * block.size)
+        block.pool.count("requested_bytes", sign * block.requested)
+
+    def _best_fit(self, pool: Pool, size: int) -> Block | None:
+        free = pool.free
+        at = bisect_left(free, (size,))
+        if at == len(free):
+            return None
+        if pool.expandable:
+            # A block that can grow is ranked by the size it could grow to.
+            while at + 1 < len(free) and _reach(free[at + 1][2]) < _reach(free[at][2]):
+                at += 1
+        block = free[at][2]
+        limit = self.settings.max_split
+        if block.size >= (limit if size < limit else size + self.settings.max_rounding):
+            return None
+        return self._unfile(block)
+
+    def _grow(self, pool: Pool, size: int) -> Block:
+        """New memory for a request, after giving back cached memory if the card is full."""
+        if not self._has_room(pool, size):
+            self._release_oversize(pool, size)
+            if not self._has_room(pool, size):
+                self.retries += 1
+                self._release_cached()
+        if not pool.expandable:
+            block = self._new_segment(pool, self._growth(pool, size))
+            pool.count("segment", 1)
+            pool.count("reserved_bytes", block.size)
+            return block
+        block = self._lowest_gap(pool, size)
+        if not block.mapped:
+            block = self._map(block, size)
+        while block.size < size:
+            assert block.after is not None
+            block = self._map(block.after, size - block.size)
+        return self._unfile(block)
+
+    def _has_room(self, pool: Pool, size: int) -> bool:
+        return self.capacity is None or self.reserved + self._growth(pool, size) <= self.capacity
+
+    def _growth(self, pool: Pool, size: int) -> int:
+        """How much more must be reserved for a request that no free block serves."""
+        if not pool.expandable:
+            if pool.small or size < OWN_SEGMENT_FROM:
+                return self._page(pool)
+            return round_up(size, 2 * MiB)
+        growth = 0
+        block: Block | None = self._lowest_gap(pool, size)
+        while size > 0 and block is not None:
+            if not block.mapped:
+                growth += min(block.size, round_up(size, self._page(pool)))
+            size -= block.size
+            block = block.after
+        return growth
+
+    def _page(self, pool: Pool) -> int:
+        return SMALL_SEGMENT if pool.small else self.settings.large_segment
+
+    def _new_segment(self, pool: Pool, size: int) -> Block:
+        self._next_address += ENDLESS
+        return Block(pool, self._next_address, size)
+
+    def _release(self, segment: Block) -> None:
+        self._unfile(segment)
+        segment.pool.count("segment", -1)
+        segment.pool.count("reserved_bytes", -segment.size)
+
+    def _release_oversize(self, pool: Pool, size: int) -> None:
+        oversize = [] if pool.expandable else [b for s, _, b in pool.free if s >= self.settings.max_split]
+        for block in [b for b in oversize if b.size >= size][:1] or reversed(oversize):
+            if size > 0 and block.before is None and block.after is None:
+                size -= block.size
+                self._release(block)
+
+    def _lowest_gap(self, pool: Pool, size: int) -> Block:
+        """The start of the lowest run of free and unmapped blocks that is long enough."""
+        if not pool.unmapped:
+            segment = self._new_segment(pool, ENDLESS)
+            segment.mapped = False
+            self._file(segment)
+        for gap in sorted(pool.unmapped, key=lambda block: block.address):
+            start = gap.before if gap.before is not None and not gap.before.requested else gap
+            room = 0
+            block: Block | None = start
+            while room < size and block is not None and not block.requested:
+                room += block.size
+                block = block.after
+            if room >= size:
+                return start
+        raise MemoryError(f"a request for {size} bytes is beyond any GPU")
+
+    def _map(self, gap: Block, size: int) -> Block:
+        self._unfile(gap)
+        if (size := round_up(size, self._page(gap.pool))) < gap.size:
+            self._file(self._split(gap, size))
+        gap.mapped = True
+        gap.pool.count("reserved_bytes", gap.size)
+        return self._file(self._merge(gap))
+
+    def _unmap(self, block: Block) -> None:
+        """Give back the whole pages within a free block."""
+        page, offset = self._page(block.pool), block.address % ENDLESS
+        head = round_up(offset, page) - offset
+        if (size := (block.size - head) // page * page) <= 0:
+            return
+        self._unfile(block)
+        if head:
+            pages = self._split(block, head)
+            self._file(block)
+            block = pages
+        if size < block.size:
+            self._file(self._split(block, size))
+        block.mapped = False
+        block.pool.count("reserved_bytes", -size)
+        self._file(self._merge(block))
+
+    @staticmethod
+    def _split(block: Block, size: int) -> Block:
+        """Cut a block down to `size`, and return the rest."""
+        rest = Block(block.pool, block.address + size, block.size - size, 0, block.mapped, block, block.after)
+        if rest.after is not None:
+            rest.after.before = rest
+        block.size, block.after = size, rest
+        return rest
+
+    def _merge(self, block: Block) -> Block:
+        if (before := block.before) is not None and not before.requested and before.mapped == block.mapped:
+            block = _join(self._unfile(before), block)
+        if (after := block.after) is not None and not after.requested and after.mapped == block.mapped:
+            block = _join(block, self._unfile(after))
+        return block
+
+    def _file(self, block: Block) -> Block:
+        if block.mapped:
+            insort(block.pool.free, (block.size, block.address, block))
+            _count_fragment(block, +1)
+        else:
+            block.pool.unmapped.append(block)
+        return block
+
+    def _unfile(self, block: Block) -> Block:
+        if block.mapped:
+            del block.pool.free[bisect_left(block.pool.free, (block.size, block.address))]
+            _count_fragment(block, -1)
+        else:
+            block.pool.unmapped.remove(block)
+        return block
+
+
+def _block_of(entry: Block | Successor) -> Block:
+    block = entry.block if isinstance(entry, Successor) else entry
+    assert block is not None
+    return block
+
+
+def _join(first: Block, second: Block) -> Block:
+    first.size += second.size
+    first.after = second.after
+    if first.after is not None:
+        first.after.before = first
+    return first
+
+
+def _reach(block: Block) -> int:
+    return block.size + (block.after.size if block.after is not None and not block.after.mapped else 0)
+
+
+def _count_fragment(block: Block, sign: int) -> None:
+    if not block.pool.expandable and (block.before is not None or block.after is not None):
+        block.pool.count("inactive_split", sign)
+        block.pool.count("inactive_split_bytes", sign * block.size)

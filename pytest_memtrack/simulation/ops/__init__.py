@@ -1,0 +1,1 @@
+"""Gives each op simulated results."""

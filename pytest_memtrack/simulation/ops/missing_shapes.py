@@ -1,0 +1,86 @@
+"""Where torch's fake results differ from those of its CUDA kernels, or are missing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._prims_common import make_channels_last_strides_for, suggest_memory_format
+
+from ...torchlib.ops import Args, Op
+from .shape_cache import New
+
+_FORMATS = (torch.channels_last, torch.channels_last_3d)
+
+
+def adjust(op: Op, args: Args, results: list[New]) -> None:
+    if not results or results[0].device.type != "cuda":
+        return
+    if op.name in ("convolution", "_convolution", "convolution_backward"):
+        # cuDNN works in channels-last if either the input or the weight is.
+        operands = args[1:3] if op.name == "convolution_backward" else args[:2]
+        if any(suggest_memory_format(tensor) in _FORMATS for tensor in operands):
+            for result in results:
+                if len(result.shape) > 3:
+                    result.stride = make_channels_last_strides_for(result.shape)
+    elif op.name == "_scaled_dot_product_efficient_attention":
+        for seed in results[2:]:
+            seed.device = torch.device("cpu")
+
+
+def _gru_cell(
+    input_gates: Tensor, hidden_gates: Tensor, hidden: Tensor, *biases: Any
+) -> tuple[Tensor, Tensor]:
+    return hidden.new_empty(hidden.shape), hidden.new_empty(len(hidden), 5 * hidden.size(1))
+
+
+def _gru_cell_backward(gradient: Tensor, workspace: Tensor, has_bias: bool) -> tuple[Tensor | None, ...]:
+    batch, width = gradient.shape
+    gates = [workspace.new_empty(batch, 3 * width) for _ in range(2)]
+    biases = [workspace.new_empty(3 * width) if has_bias else None for _ in range(2)]
+    return (*gates, gradient.new_empty(batch, width), *biases)
+
+
+def _channel_statistics(x: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+    dtype = torch.promote_types(x.dtype, torch.float32)
+    return x.new_empty(x.size(1), dtype=dtype), x.new_empty(x.size(1), dtype=dtype)
+
+
+def _channel_gradients(
+    gradient: Tensor, x: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor, *wanted: bool
+) -> tuple[Tensor | None, ...]:
+    parts = zip((mean, mean, weight, weight), (wanted[0], *wanted), strict=True)
+    return tuple(like.new_empty(x.size(1)) if needed else None for like, needed in parts)
+
+
+def _grouped_product(
+    a: Tensor, b: Tensor, offs: Any = None, bias: Any = None, out_dtype: Any = None
+) -> Tensor:
+    groups = () if a.dim() != b.dim() else (len(offs if a.dim() == 2 else a),)
+    return a.new_empty((*groups, a.size(-2), b.size(-1)), dtype=out_dtype or a.dtype)
+
+
+def _ctc_loss(
+    scores: Tensor, targets: Tensor, input_lengths: Any, lengths: Any, *others: Any
+) -> tuple[Tensor, Tensor]:
+    """Lengths that come as a tensor are taken to fill the targets."""
+    longest = targets.size(-1) if isinstance(lengths, Tensor) else max(lengths)
+    steps, batch = scores.shape[:2]
+    return scores.new_empty(batch), scores.new_empty(batch, steps, 2 * longest + 1)
+
+
+# Ops that torch has no fake version of, or one that refuses what the real kernel takes.
+SHAPES: dict[str, Callable[..., Any]] = {
+    "_grouped_mm": _grouped_product,
+    "_ctc_loss": _ctc_loss,
+    "_ctc_loss_backward": lambda gradient, scores, *others: torch.empty_like(scores),
+    "batch_norm_stats": _channel_statistics,
+    "batch_norm_gather_stats_with_counts": _channel_statistics,
+    "batch_norm_elemt": lambda x, *others: torch.empty_like(x),
+    "batch_norm_backward_reduce": _channel_gradients,
+    "batch_norm_backward_elemt": lambda gradient, x, *others: torch.empty_like(x),
+    "_thnn_fused_gru_cell": _gru_cell,
+    "_thnn_fused_gru_cell_backward": _gru_cell_backward,
+}

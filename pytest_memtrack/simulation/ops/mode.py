@@ -1,0 +1,266 @@
+"""The dispatch mode: gives each op fake results, and charges them to the simulated GPU."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from operator import attrgetter
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+from torch._ops import HigherOrderOperator
+from torch._subclasses import fake_tensor
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+
+from ...errors import MemtrackError
+from ...torchlib.adapter import Adapters
+from ...torchlib.frames import quote_callers
+from ...torchlib.ops import (
+    IN_PLACE_SUM,
+    Args,
+    Kwargs,
+    Op,
+    describe,
+    map_tensors,
+    may_overwrite_first,
+    tensors_in,
+)
+from ..state import Current
+from ..tensors import values
+from ..tensors.backing import Certainty, backing, backward_step, resized
+from ..tensors.placeholders import left_over, needs_data
+from ..tensors.tensor import META, SimulatedTensor, wrap
+from . import missing_shapes
+from .shape_cache import New, Plan, new_parts, plan_of, signature
+
+__tracebackhide__ = True  # pytest then shows an op's error as coming from the op.
+MAX_PLANS = 20_000
+MAX_TRIAL_BYTES = 2**28
+_DEVICE = torch.ops.prim.device.default
+_FAKE = torch._C._TorchDispatchModeKey.FAKE
+
+
+class _ThreadState(threading.local):
+    in_kernel = False
+    unseen = False
+
+    def __init__(self) -> None:
+        self.displaced: list[Any] = []
+
+
+class SimulationMode(FakeTensorMode):
+    """Unlike its base, it can be active in several threads at once."""
+
+    supports_higher_order_operators = True
+    adapters: Adapters[Any]  # Those of the simulation in progress.
+
+    def __init__(self) -> None:
+        self.thread = _ThreadState()
+        super().__init__(allow_non_fake_inputs=True, allow_fallback_kernels=False)
+        self.plans: dict[Any, tuple[Plan, bool]] = {}
+        self.on_real_input: Callable[[Tensor], None] = lambda tensor: None
+
+    def _set_in_kernel(self, value: bool) -> None:
+        self.thread.in_kernel = value
+
+    in_kernel_invocation = property(attrgetter("thread.in_kernel"), _set_in_kernel)
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Nothing is compiled during a simulation, and the guard costs time on every op.
+
+    def __enter__(self) -> Any:
+        self.thread.displaced.append(torch._C._unset_dispatch_mode(_FAKE))
+        torch._C._set_dispatch_mode(self)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        torch._C._unset_dispatch_mode(_FAKE)
+        if (displaced := self.thread.displaced.pop()) is not None:
+            torch._C._set_dispatch_mode(displaced)
+
+    def __deepcopy__(self, memo: object) -> SimulationMode:
+        return self
+
+    @contextmanager
+    def unseen(self) -> Iterator[None]:
+        """Ops meanwhile only work out shapes: the real program does not run them."""
+        before, self.thread.unseen = self.thread.unseen, True
+        try:
+            yield
+        finally:
+            self.thread.unseen = before
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is _DEVICE and isinstance(args[0], FakeTensor):
+            return META if self.thread.in_kernel else args[0].fake_device
+        kwargs = kwargs or {}
+        if isinstance(func, HigherOrderOperator):
+            return self._run_higher_order(func, args, kwargs)
+        if self.thread.unseen:
+            return self.dispatch(func, types, args, kwargs)
+        if not Current.active:
+            if any(issubclass(kind, FakeTensor) for kind in types):
+                raise left_over()
+            return func(*args, **kwargs)  # A thread that began in a simulation has outlived it.
+        for kind in types:
+            if kind is not SimulatedTensor and kind is not Tensor and not issubclass(kind, FakeTensor):
+                return NotImplemented  # A wrapper such as DTensor comes back with its local tensors.
+        op = describe(func)
+        if (result := self.adapters.handle(op.name, op, args, kwargs)) is not NotImplemented:
+            return result
+        if op.composite_on and _device_type(args) in op.composite_on:
+            with self:  # It arrives whole under inference_mode, but its parts are what allocate.
+                return func._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
+        if op.view and not isinstance(args[0], FakeTensor):
+            return func(*args, **kwargs)
+        return self.run(op, args, kwargs)
+
+    def run(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        run = Current.run
+        run.ops += 1
+        inputs: list[Tensor] = []
+        key: Any = (op, torch.get_default_dtype(), signature(args, inputs, op.floats_matter))
+        pinned = False
+        if kwargs:
+            if (device := kwargs.get("device")) is not None and device.type == "cuda":
+                kwargs["device"] = _gpu(device)
+            pinned = kwargs.pop("pin_memory", False)
+            key += (tuple(kwargs), signature(kwargs.values(), inputs, op.floats_matter))
+        for tensor in inputs:
+            if isinstance(tensor, FakeTensor):
+                backing(tensor)  # It may be left over from an earlier run.
+            else:
+                self.on_real_input(tensor)
+        try:
+            entry = self.plans.get(key)
+        except TypeError:
+            entry = key = None
+        if entry is None:
+            try:
+                entry = self._learn(op, args, kwargs, inputs, key)
+            except (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException):
+                return self._run_on_values(op, args, kwargs, inputs)
+        plan, allocates = entry
+        if op.accumulates and isinstance(plan, New) and _in_place_for_real(op, args):
+            result = plan.build(self, inputs, replaces=inputs[0])
+        else:
+            result = plan.build(self, inputs)
+        if allocates or op.writes:
+            values.follow(op, args, kwargs, inputs, result)
+        if op.cublas and result.device.type == "cuda" and result.numel():
+            run.use_cublas(result.device.index)
+        if pinned:
+            backing(result).pinned = True
+        return result
+
+    def fake(self, real: Tensor, level: Certainty = Certainty.EXACT, device: Any = None) -> Tensor:
+        """A simulated copy of a real tensor."""
+        stride = torch.empty_like(real, device=META).stride()
+        tensor = New(real.shape, stride, real.dtype, device or real.device).build(self, ())
+        if values.is_small(real):
+            values.remember(tensor, real.detach(), level)
+        return tensor
+
+    def _learn(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor], key: Any) -> tuple[Plan, bool]:
+        """Have torch work out the result."""
+        twins = {id(t): t if isinstance(t, FakeTensor) else self._twin(t) for t in inputs}
+        before = signature(inputs, [], False) if op.writes else None
+        args, kwargs = map_tensors(lambda tensor: twins[id(tensor)], (args, kwargs))
+        inputs = [twins[id(tensor)] for tensor in inputs]
+        with self.unseen():
+            result = self._infer(op, args, kwargs, inputs)
+        if any(tensor.layout is not torch.strided for tensor in tensors_in(result)):
+            raise needs_data(f"the size of the sparse tensor that {op.name} makes depends on it")
+        written = op.written(args, kwargs)
+        plan = plan_of(result, inputs, written)
+        missing_shapes.adjust(op, args, new_parts(plan))
+        entry = (plan, bool(new_parts(plan)))
+        if op.reshapes_argument or (op.writes and before != signature(inputs, [], False)):
+            for tensor in written:
+                backing(tensor)
+                resized(tensor.untyped_storage())
+        elif key is not None and (op.aten or op.name.startswith("fsdp::")):
+            if len(self.plans) >= MAX_PLANS:
+                self.plans.clear()
+            self.plans[key] = entry
+        return entry
+
+    def _run_higher_order(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        """Flex attention is taken to be compiled, as it nearly always is, so only its results allocate."""
+        if not func.name().startswith("flex_attention"):
+            raise MemtrackError(f"{func.name()} cannot be simulated:\n  {quote_callers()}")
+        Current.run.notes["flex"] = "flex_attention is simulated as its compiled kernel."
+        with self.unseen():
+            result = self.dispatch(func, (), args, kwargs)
+        return plan_of(result, (), ()).build(self, ())
+
+    def create_symbolic_nested_int(self, *, nt_tensor_id: int | None = None) -> NoReturn:
+        raise needs_data("the shape of a jagged tensor depends on it")
+
+    def _twin(self, real: Tensor) -> Tensor:
+        return wrap(
+            self, torch.empty_strided(real.shape, real.stride(), dtype=real.dtype, device=META), real.device
+        )
+
+    def _infer(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
+        if (shapes := missing_shapes.SHAPES.get(op.name)) is not None:
+            with self:
+                return shapes(*args, **kwargs)
+        try:
+            return self.dispatch(op.func, (), args, kwargs)
+        except fake_tensor.UnsupportedOperatorException:
+            if op.writes and not op.func._schema.returns:
+                return None
+            if op.aten and not op.writes and sum(tensor.nbytes for tensor in inputs) <= MAX_TRIAL_BYTES:
+                try:
+                    trial = values.evaluate(op, args, kwargs, lambda tensor: values.stand_in(tensor).clone())
+                except RuntimeError:
+                    pass
+                else:
+                    device = kwargs.get("device") or (inputs[0].device if inputs else values.CPU)
+                    return map_tensors(lambda t: wrap(self, torch.empty_like(t, device=META), device), trial)
+            raise MemtrackError(
+                f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
+                f"  {quote_callers()}\nFor an op of your own, add them with torch.library.register_fake."
+            ) from None
+
+    def _run_on_values(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
+        """For an op whose shapes depend on values. Those of a mask built from constants are known."""
+        selects = op.name in ("index", "masked_select")  # The tensor selected from may be unknown.
+        if any(values.certainty(tensor) is not Certainty.EXACT for tensor in inputs[selects:]) or op.writes:
+            raise needs_data(f"the shape that {op.name} gives depends on it")
+        level = values.certainty(inputs[0])
+        real = values.evaluate(op, args, kwargs)
+        result = map_tensors(lambda tensor: self.fake(tensor, level, inputs[0].device), real)
+        if not level:
+            map_tensors(lambda tensor: backing(tensor).forget(), result)
+        return result
+
+
+def _in_place_for_real(op: Op, args: Args) -> bool:
+    step, is_sum = backward_step(), op.name == IN_PLACE_SUM
+    if step is None or not isinstance(args[0], FakeTensor) or not may_overwrite_first(args, is_sum=is_sum):
+        return False
+    # A sum within one step's formula is out of place for real too. A sum of two steps' gradients is not.
+    return not is_sum or backing(args[0]).node != step
+
+
+def _device_type(args: Args) -> str:
+    return next((tensor.device.type for tensor in tensors_in(args)), "cpu")
+
+
+def _gpu(device: torch.device) -> torch.device:
+    if Current.run.card is None:
+        raise MemtrackError(
+            f"This simulates a CPU, but uses a GPU:\n  {quote_callers()}\n"
+            'To simulate one, use mem_simulate("cuda").'
+        )
+    return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
+
+
+# One for the process: a tensor that outlives its run stays tied to the mode that made it.
+the_mode: Callable[[], SimulationMode] = cache(SimulationMode)

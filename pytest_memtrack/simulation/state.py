@@ -1,0 +1,145 @@
+"""What one simulation keeps: its GPUs' memory, and what it has to tell the user."""
+
+from __future__ import annotations
+
+import os
+import re
+import threading
+from dataclasses import dataclass
+
+import torch
+
+from ..errors import MemtrackError
+from ..sizes import format_size
+from ..torchlib import features
+from ..torchlib.frames import Line, calling_lines
+from .gpu.allocator import Block, CachingAllocator, MiB, Settings, Successor
+from .gpu.cards import UNLIMITED, Card
+
+_get_stream = torch._C._accelerator_getStream
+
+
+@dataclass
+class Overflow:
+    """A device's worst moment above its capacity."""
+
+    device: str
+    card: str
+    capacity: int
+    first: Line  # Where the real run would have raised.
+    line: Line
+    in_backward: bool
+    reserved: int
+    allocated: int
+
+    def __str__(self) -> str:
+        where = f"{'in the backward pass started ' if self.in_backward else ''}at {self.line}"
+        first = f" It first runs out at {self.first}." if self.first != self.line else ""
+        return (
+            f"The run would not fit the {self.card}, by {format_size(self.reserved - self.capacity)}. "
+            f"It needs {format_size(self.reserved)} reserved ({format_size(self.allocated)} allocated) "
+            f"{where}, and the card has {format_size(self.capacity)}.{first}"
+        )
+
+
+class Run:
+    def __init__(self, card: Card | None) -> None:
+        self.card = card  # None simulates a CPU.
+        self.ops = 0
+        self.notes: dict[str, str] = {}  # By topic, so that each is said once.
+        self.warned = False
+        self.overflows: dict[int, Overflow] = {}
+        self.allocators: dict[int, CachingAllocator] = {}
+        self.lock = threading.RLock()
+        self._settings: Settings | None = None
+        self._workspaces: dict[tuple[int, object, int], Block] = {}
+
+    @property
+    def gpu(self) -> Card:
+        return self.card or UNLIMITED
+
+    def allocator(self, index: int) -> CachingAllocator:
+        if index not in self.allocators:
+            self.allocators[index] = CachingAllocator(
+                self._settings or Settings(), self.gpu.memory, lambda: self._overflow(index)
+            )
+        return self.allocators[index]
+
+    def allocate(self, index: int, size: int) -> Block:
+        with self.lock:
+            if self._settings is None:  # Read late, so that a fixture can set it.
+                names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+                self.configure(next(filter(None, map(os.environ.get, names)), ""))
+            return self.allocator(index).allocate(size, _stream(index))
+
+    def succeed(self, index: int, original: Block | Successor) -> Successor:
+        with self.lock:
+            return self.allocators[index].succeed(original, _stream(index))
+
+    def configure(self, text: str) -> None:
+        try:
+            self._settings = Settings.parse(text)
+        except ValueError as error:
+            raise MemtrackError(f"The allocator settings {text!r} cannot be read: {error}.") from None
+        for allocator in self.allocators.values():
+            allocator.settings = self._settings
+        if self._settings.ignored:
+            self.notes["settings"] = f"The simulated allocator ignores {', '.join(self._settings.ignored)}."
+
+    def use_cublas(self, index: int) -> None:
+        """cuBLAS keeps a workspace for each thread and stream. On a GPU, backward has a thread of its own."""
+        key = (index, "backward" if in_backward() else threading.get_ident(), _stream(index))
+        if key in self._workspaces or not (size := workspace_size(self.gpu)):
+            return
+        block = self.allocate(index, size)
+        if features.CUBLAS_WORKSPACE_IS_PER_CALL and os.environ.get("TORCH_CUBLAS_WORKSPACE_CACHE") != "1":
+            self.allocators[index].free(block)
+        else:
+            self._workspaces[key] = block
+
+    def clear_workspaces(self) -> None:
+        for (index, _, _), block in self._workspaces.items():
+            self.allocators[index].free(block)
+        self._workspaces.clear()
+
+    def _overflow(self, index: int) -> None:
+        allocator, worst = self.allocators[index], self.overflows.get(index)
+        if allocator.capacity is not None and (worst is None or allocator.reserved > worst.reserved):
+            line = calling_lines()[-1]
+            self.overflows[index] = Overflow(
+                device=f"cuda:{index}",
+                card=self.gpu.name,
+                capacity=allocator.capacity,
+                first=worst.first if worst else line,
+                line=line,
+                in_backward=in_backward(),
+                reserved=allocator.reserved,
+                allocated=allocator.allocated,
+            )
+
+
+def workspace_size(card: Card) -> int:
+    """As `parseChosenWorkspaceSize` in `ATen/cuda/CublasHandlePool.cpp`."""
+    if chunks := re.findall(r":(\d+):(\d+)", os.environ.get("CUBLAS_WORKSPACE_CONFIG", "")):
+        return sum(int(kib) * 1024 * int(count) for kib, count in chunks)
+    return 32 * MiB if card.capability[0] in (9, 10, 12) else (4096 * 2 + 16 * 8) * 1024
+
+
+def _stream(index: int) -> int:
+    return _get_stream(index).stream_id
+
+
+def in_backward() -> bool:
+    return torch._C._current_graph_task_id() >= 0
+
+
+def simulating() -> bool:
+    """False in an import, a wider-scoped fixture or an older thread, even while a simulation runs."""
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
+
+
+class Current:
+    """The run in progress, or else the latest: tensors can outlive theirs."""
+
+    run = Run(None)
+    active = False

@@ -1,0 +1,1 @@
+"""Simulated tensors, and what is known of their values."""

@@ -1,0 +1,98 @@
+"""What the simulation knows about one fake storage."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from typing import Any
+
+import torch
+
+from ..gpu.allocator import Block, Successor
+from ..state import Current, Run
+
+
+class Certainty(IntEnum):
+    UNKNOWN = 0
+    GUESSED = 1  # Computed from placeholders.
+    SAMPLED = 2  # Computed from random numbers: one of the values that a real run could hold.
+    EXACT = 3
+
+
+class Routing(IntEnum):
+    """The steps of `(scores.topk(k).indices == expert).any()` on unknown scores."""
+
+    NONE = 0
+    CHOICES = 1
+    MATCHES = 2
+    TAKEN = 3
+
+
+class Backing:
+    """Kept on the storage's Python object, which torch preserves for as long as the storage lives."""
+
+    certainty = Certainty.UNKNOWN
+    values: torch.UntypedStorage | None = None  # A real copy, if small and not unknown.
+    fill: bool | int | float | None = None  # Failing that, a guess for every element.
+    routing = Routing.NONE
+    pinned = False
+    block: Block | Successor | None = None
+    node: int | None = None  # The backward step that made it.
+
+    def __init__(self, device: torch.device) -> None:
+        self.gpu = device.index if device.type == "cuda" else None
+        self.run: Run | None = None
+        if self.gpu is not None:
+            self.node = backward_step()
+
+    def hold(self, size: int) -> None:
+        """Take `size` bytes from this run's allocator. Like a real resize, it allocates before it frees."""
+        run = Current.run
+        if self.gpu is not None and (
+            run is not self.run or size != (self.block.requested if self.block else 0)
+        ):
+            block = run.allocate(self.gpu, size) if size else None
+            self._release()
+            self.block = block
+        self.run = run
+        if self.values is not None and self.values.nbytes() != size:
+            self.forget()
+
+    def forget(self) -> None:
+        self.certainty, self.values, self.fill = Certainty.UNKNOWN, None, None
+
+    def _release(self) -> None:
+        if self.block is not None and self.run is not None and self.gpu is not None:
+            self.run.allocators[self.gpu].free(self.block)
+
+    __del__ = _release
+
+
+def backing(tensor: torch.Tensor) -> Backing:
+    """A fake tensor's record. A storage that is new to this run is allocated on its GPU."""
+    storage: Any = tensor.untyped_storage()
+    record: Backing | None = storage.__dict__.get("simulated")
+    if record is None:
+        record = storage.simulated = Backing(tensor.device)
+    if record.run is not Current.run:
+        record.hold(storage.nbytes())
+    return record
+
+
+def backward_step() -> int | None:
+    node = torch._C._current_autograd_node()
+    return None if node is None else int(node._sequence_nr())
+
+
+def succeed(tensor: torch.Tensor, original: torch.Tensor) -> None:
+    """Let a new tensor have the memory of `original`, provided that is freed at once."""
+    storage: Any = tensor.untyped_storage()
+    before = backing(original)
+    if before.gpu is not None and before.block is not None and before.block.requested == storage.nbytes():
+        record = storage.simulated = Backing(tensor.device)
+        record.run = Current.run
+        record.block = Current.run.succeed(before.gpu, before.block)
+
+
+def resized(storage: torch.UntypedStorage) -> None:
+    if (record := storage.__dict__.get("simulated")) is not None:
+        record.hold(storage.nbytes())

@@ -1,0 +1,177 @@
+"""A fake tensor that ordinary training code cannot tell from a real one."""
+
+from __future__ import annotations
+
+import copy
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+
+from ...errors import MemtrackError
+from ..state import Current
+from .backing import Certainty, Routing, backing
+from .placeholders import PlaceholderInt, is_integer, needs_data, read, to_python
+from .values import certainty
+
+META = torch.device("meta")
+MAP_LOCATION: ContextVar[Any] = ContextVar("map_location", default=None)  # Of the torch.load in progress.
+_make_subclass: Any = torch._C.TensorBase._make_subclass
+_data: Any = torch._C.TensorBase.data
+
+
+class SimulatedTensor(FakeTensor):
+    def item(self) -> Any:
+        return to_python(self, "item")
+
+    def tolist(self) -> Any:
+        return to_python(self, "tolist")
+
+    def numpy(self, *, force: bool = False) -> Any:
+        if not force and self.device.type != "cpu":
+            raise TypeError(
+                f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() first."
+            )
+        values, made_up = read(self)
+        shared = not made_up and self.device.type == "cpu"  # Writing to the array then changes the tensor.
+        with torch._C._DisableTorchDispatch():
+            return (values if shared else values.clone()).numpy()
+
+    def __bool__(self) -> bool:
+        if backing(self).routing is Routing.TAKEN:
+            raise needs_data("this branch asks where it was routed, so a guess could skip every expert")
+        values = read(self)[0]
+        with torch._C._DisableTorchDispatch():
+            return bool(values)
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
+
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
+        return f"simulated tensor(size={tuple(self.shape)}, dtype={self.dtype}, device='{self.device}')"
+
+    def __getitem__(self, index: Any) -> Any:
+        index = tuple(map(_any_position, index)) if type(index) is tuple else _any_position(index)
+        return super().__getitem__(index)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        known = self.tolist() if certainty(self) > Certainty.GUESSED else None
+        parameter = isinstance(self, torch.nn.Parameter)
+        return unpickle, (
+            tuple(self.shape),
+            self.dtype,
+            str(self.device),
+            known,
+            self.requires_grad,
+            parameter,
+        )
+
+    def record_stream(self, s: Any) -> None:
+        """FSDP calls this with dispatch modes off."""
+
+    def share_memory_(self) -> Any:
+        return self
+
+    def data_ptr(self) -> int:
+        """Not a real address. Libraries compare it to find tied weights."""
+        return address(self.untyped_storage()) + int(self.storage_offset()) * self.element_size()
+
+    def as_subclass(self, cls: Any) -> Any:
+        return retype(self.view_as(self), cls)
+
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        if not self.is_leaf:
+            raise RuntimeError("Only Tensors created explicitly by the user support the deepcopy protocol")
+        twin = memo[id(self)] = self.detach().clone().requires_grad_(self.requires_grad)
+        twin.__class__ = type(self)
+        twin.grad = copy.deepcopy(self.grad, memo)
+        twin.__dict__.update(copy.deepcopy(own_attributes(self), memo))
+        return twin
+
+
+def _any_position(index: Any) -> Any:
+    """Which element a single unknown integer picks makes no difference to the shape."""
+    scalar = isinstance(index, SimulatedTensor) and index.dim() == 0 and is_integer(index)
+    if isinstance(index, PlaceholderInt) or (scalar and certainty(index) <= Certainty.GUESSED):
+        return 0
+    return index
+
+
+def unpickle(
+    shape: Any, dtype: torch.dtype, device: str, known: Any, requires_grad: bool, parameter: bool
+) -> Any:
+    if not Current.active:
+        raise MemtrackError("This tensor was saved in a simulation, so it has no data to load.")
+    location = MAP_LOCATION.get()
+    if callable(location):
+        Current.run.notes["load"] = (
+            "Simulated tensors load onto the device they were saved from when map_location is a function."
+        )
+    elif location is not None:
+        device = location.get(device, device) if isinstance(location, dict) else location
+    if known is None:
+        tensor = torch.empty(shape, dtype=dtype, device=device)
+        backing(tensor).forget()
+    else:
+        tensor = torch.tensor(known, dtype=dtype, device=device).view(shape)
+    return torch.nn.Parameter(tensor, requires_grad) if parameter else tensor.requires_grad_(requires_grad)
+
+
+def address(storage: torch.UntypedStorage) -> int:
+    return storage._cdata << 16 if storage.nbytes() else 0
+
+
+@cache
+def fake_attributes(mode: Any, device: torch.device) -> dict[str, Any]:
+    """What FakeTensor's constructor sets. Copying it is several times quicker than calling that."""
+    with torch._C._DisableTorchDispatch():
+        return dict(vars(FakeTensor(mode, torch.empty(0, device=META), device)))
+
+
+def own_attributes(tensor: FakeTensor) -> dict[str, Any]:
+    inherited = fake_attributes(tensor.fake_mode, tensor.device)
+    return {name: value for name, value in vars(tensor).items() if name not in inherited}
+
+
+def wrap(mode: Any, meta: Tensor, device: torch.device) -> SimulatedTensor:
+    tensor: SimulatedTensor = _make_subclass(
+        SimulatedTensor, meta, False, dispatch_device=True, device_for_backend_keys=device
+    )
+    # A kernel that asks for the data then raises, where it would have followed a null pointer.
+    torch._C._set_throw_on_mutable_data_ptr(tensor)
+    tensor.__dict__.update(fake_attributes(mode, device))
+    return tensor
+
+
+def retype(tensor: Tensor, cls: type) -> Any:
+    """Make a simulated tensor an instance of a subclass of Tensor or Parameter as well."""
+    if cls is torch.nn.Parameter:
+        tensor._is_param = True
+    elif cls is not Tensor:
+        tensor.__class__ = _hybrid(cls)
+    return tensor
+
+
+@cache
+def _hybrid(cls: Any) -> type[Any]:
+    if issubclass(cls, SimulatedTensor):
+        return cls  # type: ignore[no-any-return]
+    members: dict[str, Any] = {"__module__": cls.__module__}
+    if issubclass(cls, torch.nn.Parameter):
+        members["_is_param"] = True
+    if (final := getattr(cls, "cls_to_become", None)) is not None:  # A lazy module's parameter or buffer.
+        members["cls_to_become"] = SimulatedTensor if final is Tensor else _hybrid(final)
+        members["shape"] = torch._C.TensorBase.shape  # Its own raises, and shape inference reads it.
+    return type(cls)(cls.__name__, (cls, SimulatedTensor), members)  # type: ignore[no-any-return]
+
+
+def set_data(tensor: FakeTensor, source: FakeTensor) -> None:
+    """`tensor.data = source`, which by itself would leave the fake device behind."""
+    _data.__set__(tensor, source)
+    tensor.__dict__.update(fake_attributes(source.fake_mode, source.device))

@@ -1,0 +1,29 @@
+"""The differences between the torch releases that are supported, each found by version or by behaviour."""
+
+from __future__ import annotations
+
+import importlib
+from functools import cache
+
+import torch
+
+RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
+
+# The memory-efficient attention kernel takes fewer key heads than query heads. Before, that ran as math.
+EFFICIENT_ATTENTION_TAKES_GROUPS = RELEASE >= (2, 14)
+
+# cuBLAS's workspace is held only during each call, unless TORCH_CUBLAS_WORKSPACE_CACHE is 1.
+CUBLAS_WORKSPACE_IS_PER_CALL = RELEASE >= (2, 15)
+
+
+@cache
+def fsdp2_state_has_several_groups() -> bool:
+    """`fully_shard` keeps a list of parameter groups for each module, where it used to keep one group."""
+    state = importlib.import_module("torch.distributed.fsdp._fully_shard._fsdp_state").FSDPState()
+    return hasattr(state, "_fsdp_param_groups")
+
+
+@cache
+def dtensor_caches_redistribution_planners() -> bool:
+    redistribute = importlib.import_module("torch.distributed.tensor._redistribute")
+    return hasattr(redistribute, "clear_redistribute_planner_cache")

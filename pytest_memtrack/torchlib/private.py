@@ -1,0 +1,127 @@
+"""Torch's private names for dispatch, autograd and the compiler, in one place."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import torch
+
+# Optimizers and checkpointing import this on first use, and the import leaves the caller's frames in a
+# reference cycle. Left to happen inside a test, it would make the first test's figures differ.
+import torch._dynamo
+import torch.utils.checkpoint
+from torch._C._dynamo import eval_frame
+from torch._dynamo.callback import callback_handler
+from torch._guards import TracingContext
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
+from torch._subclasses.functional_tensor import FunctionalTensor
+from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+
+from ..patches import Patches
+
+__all__ = ["FakeTensor", "FakeTensorMode", "FunctionalTensor", "TorchDispatchMode", "unset_fake_temporarily"]
+
+__tracebackhide__ = True
+
+F = TypeVar("F", bound=Callable[..., Any])
+_C: Any = torch._C
+
+next_sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
+current_node: Callable[[], Any] = _C._current_autograd_node
+graph_task_id: Callable[[], int] = _C._current_graph_task_id
+storage_use_count: Callable[[int], int] = _C._storage_Use_Count
+is_functorch_wrapper: Callable[[torch.Tensor], bool] = _C._functorch.is_functorch_wrapped_tensor
+unwrap_functorch: Callable[[torch.Tensor], torch.Tensor] = _C._functorch.get_unwrapped
+no_torch_function: Callable[[], Any] = _C.DisableTorchFunction
+no_torch_dispatch: Callable[[], Any] = _C._DisableTorchDispatch
+no_modes: Callable[[], Any] = _disable_current_modes
+new_tensor: Callable[..., torch.Tensor] = _C.TensorBase.__new__
+no_functorch: Callable[[], Any] = _C._DisableFuncTorch
+# Not `with mode:`, which saves and restores process-wide flags and so cannot be used from several threads.
+push_mode: Callable[[Any], None] = _C._push_on_torch_dispatch_stack
+
+BACKWARD_ENTRY_POINTS = [
+    (torch.autograd, "_engine_run_backward"),
+    (torch.autograd.graph, "_engine_run_backward"),
+]
+RecomputationHook: Any = torch.utils.checkpoint._recomputation_hook
+inductor_allocators: Any = _C._dynamo.guards
+INDUCTOR_ALLOCATORS = ("empty_strided_cpu", "empty_strided_cpu_pinned", "empty_strided_cuda")
+
+_BELOW_PYTHON = _C._dispatch_keyset_full_after(_C.DispatchKey.Python)
+
+
+def active_modes() -> list[Any]:
+    return [_C._get_dispatch_stack_at(index) for index in range(_C._len_torch_dispatch_stack())]
+
+
+def remove_mode(mode: object) -> None:
+    """Take a mode off this thread's stack, even from beneath others."""
+    if mode in active_modes():
+        above = []
+        while (top := _C._pop_torch_dispatch_stack(None)) is not mode:
+            above.append(top)
+        for other in reversed(above):
+            push_mode(other)
+
+
+def is_tracing() -> bool:
+    """Whether the compiler is running the program on stand-in tensors."""
+    return TracingContext.try_get() is not None
+
+
+def after_compiling(patches: Patches, callback: Callable[..., None]) -> None:
+    patches.append(callback_handler, "end_callbacks", callback)
+
+
+def clear_cublas_workspaces() -> None:
+    _C._cuda_clearCublasWorkspaces()
+
+
+def has_kernel(op: Any, key: str) -> bool:
+    name = op.name()
+    return bool(_C._dispatch_has_kernel(name) and _C._dispatch_has_kernel_for_dispatch_key(name, key))
+
+
+def run_composite_kernel(op: Any, implicit: bool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    keys = _C.DispatchKey
+    return op._op_dk(
+        keys.CompositeImplicitAutograd if implicit else keys.CompositeExplicitAutograd, *args, **kwargs
+    )
+
+
+def run_backend_kernel(op: Any, tensors: list[torch.Tensor], args: Any, kwargs: dict[str, Any]) -> Any:
+    """Run the op's own kernel without passing through the modes, which still see the ops that it calls."""
+    keys = _C._dispatch_keys(tensors[0])
+    for tensor in tensors[1:]:
+        keys = keys | _C._dispatch_keys(tensor)
+    return op.redispatch(keys & _BELOW_PYTHON, *args, **kwargs)
+
+
+@contextmanager
+def lazy_conjugation() -> Iterator[None]:
+    """Below a mode, torch ignores the conjugate and negative bits of views that a kernel makes for itself."""
+    keys = _C.DispatchKey
+    with (
+        _C._SetExcludeDispatchKeyGuard(keys.Conjugate, False),
+        _C._SetExcludeDispatchKeyGuard(keys.Negative, False),
+    ):
+        yield
+
+
+def uncompiled(function: F) -> F:
+    """Keep torch.compile out of this function and all that it calls, at no cost for each call."""
+    return _set_compile_strategy(function, callees=eval_frame._FrameAction.SKIP)
+
+
+def uncompiled_wrapper(function: F) -> F:
+    """Keep torch.compile out of this function, but not out of the user's code that it calls."""
+    return _set_compile_strategy(function, callees=eval_frame._FrameAction.DEFAULT)
+
+
+def _set_compile_strategy(function: F, callees: Any) -> F:
+    strategy = eval_frame._FrameExecStrategy(eval_frame._FrameAction.SKIP, callees)
+    eval_frame.set_code_exec_strategy(function.__code__, strategy)
+    return function

@@ -1,0 +1,76 @@
+"""Makes garbage collection happen at the same points in every run.
+
+Left automatic, a collection frees tensors in reference cycles whenever Python's counters say so, and the
+peak of one loop then differs from run to run.
+"""
+
+from __future__ import annotations
+
+import gc
+import time
+from collections.abc import Callable
+
+from ...patches import Patches, Undo
+
+# Not off altogether: a test with no steps may still make garbage without end.
+_SAFETY_THRESHOLD = 5_000_000
+_EARLY_STEPS = 8
+_FROZEN_BY_PYTHON = 2_000  # Python 3.12 keeps a few hundred immortal objects there itself.
+_SHARE_OF_TIME = 0.02
+_next_catch_up = time.monotonic() + 10
+
+
+def pause(patches: Patches) -> None:
+    patches.add(gc, "set_threshold", _raise_threshold)
+    if gc.get_freeze_count() < _FROZEN_BY_PYTHON:  # The program's own freeze is not ours to undo.
+        _catch_up()
+        patches.add(gc, "freeze", _freeze)
+        patches.append(gc, "callbacks", _thaw_for_program)
+
+
+def _raise_threshold() -> Undo:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_SAFETY_THRESHOLD if thresholds[0] else 0, *thresholds[1:])
+    return lambda: gc.set_threshold(*thresholds)
+
+
+def _freeze() -> Undo:
+    gc.freeze()  # So that our collections visit only what the test made.
+    return gc.unfreeze
+
+
+def _catch_up() -> None:
+    """Freezing resets the collector's counters, so a run of tracked tests would never collect in full."""
+    global _next_catch_up
+    start = time.monotonic()
+    if start > _next_catch_up:
+        gc.collect()
+        _next_catch_up = start + (time.monotonic() - start) / _SHARE_OF_TIME
+
+
+def _thaw_for_program(phase: str, info: dict[str, int]) -> None:
+    """A gc.collect() of the program's own must still reach older objects."""
+    if info["generation"] == 2 and not Collector.running:
+        gc.unfreeze() if phase == "start" else gc.freeze()
+
+
+class Collector:
+    """Collects at step ends: in full while that frees tensors, and at doubling intervals once it does not."""
+
+    running = False
+
+    def __init__(self, frees_storage: Callable[[Callable[[], int]], bool]) -> None:
+        self._frees_storage = frees_storage
+        self._empty_collections = 0
+
+    def restart(self) -> None:
+        self._empty_collections = 0
+
+    def collect(self) -> None:
+        full = self._empty_collections < _EARLY_STEPS or self._empty_collections.bit_count() == 1
+        Collector.running = True
+        try:
+            freed = self._frees_storage(lambda: gc.collect(2 if full else 1))
+        finally:
+            Collector.running = False
+        self._empty_collections = 0 if freed else self._empty_collections + 1

@@ -1,0 +1,1 @@
+"""The patches that all running trackers share."""

@@ -1,0 +1,251 @@
+"""Everything that is changed in torch and Python while any tracker runs, and undone when the last stops."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from types import MethodType
+from typing import Any
+
+import torch
+from torch import nn
+from torch.compiler import is_dynamo_compiling
+from torch.optim import optimizer as optimizers
+
+from ... import threads
+from ...ledger.records import BUFFER, PARAMETER
+from ...patches import Patches, SharedPatches
+from ...torchlib import inductor, private
+from ...torchlib.private import uncompiled, uncompiled_wrapper
+from ...torchlib.storages import find
+from ..events import gc
+from ..meters.dispatch import CountingMode
+from ..session import Session
+
+_UNSEEN_THREADS = "The test used other threads, and the allocator meter cannot see what they allocate."
+
+
+def begin(session: Session) -> None:
+    _shared.join(session)
+
+
+def end(session: Session) -> None:
+    _shared.leave(session)
+
+
+def _install(patches: Patches) -> None:
+    gc.pause(patches)
+    patches.set(nn.Module, "_compiled_call_impl", _CallInterceptor())
+    for owner, name in private.BACKWARD_ENTRY_POINTS:
+        patches.wrap(owner, name, _around_backward)
+    patches.wrap(private.RecomputationHook, "__enter__", _marking("begin_recompute"))
+    patches.wrap(private.RecomputationHook, "__exit__", _marking("end_recompute"))
+    patches.wrap(torch.UntypedStorage, "resize_", _around_resize)
+    patches.set(torch.UntypedStorage, "__init__", _made)
+    patches.set(torch.Tensor, "__new__", staticmethod(_new_tensor))
+    threads.follow(patches, _thread_contexts)
+    patches.wrap(torch.optim.Optimizer, "__init__", _around_optimizer_init)
+    private.after_compiling(patches, _on_compiled)
+    inductor.report_buffers(patches, _made)
+    modules = nn.modules.module
+    patches.hook(optimizers.register_optimizer_step_pre_hook, _before_step)
+    patches.hook(optimizers.register_optimizer_step_post_hook, _after_step)
+    patches.hook(modules.register_module_parameter_registration_hook, _on_parameter)
+    patches.hook(modules.register_module_buffer_registration_hook, _on_buffer)
+    patches.hook(modules.register_module_module_registration_hook, _on_submodule)
+
+
+_shared = SharedPatches(_install)  # Its users are the running sessions.
+
+
+def _thread_contexts() -> list[threads.Context]:
+    watching = [session for session in _shared.users if session.state_for_this_thread()]
+    for session in watching:
+        if not session.meter.sees_threads:
+            session.notes[_UNSEEN_THREADS] = None
+    return [functools.partial(_on_thread, session) for session in watching if session.meter.sees_threads]
+
+
+def _on_thread(session: Session) -> AbstractContextManager[None]:
+    new = session.running and session.state_for_this_thread() is None
+    return session.following_thread() if new else nullcontext()
+
+
+def _leave_in_forked_child() -> None:
+    """A data loader's worker is not measured, so it should not pay for it."""
+    for session in _shared.users:
+        session.abandon()
+        end(session)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_in_forked_child)
+
+
+class _CallInterceptor:
+    """Stands in the slot that `Module.compile` uses to take over a module's calls.
+
+    Unlike a forward hook, this sees keywords and surrounds the module's own hooks, and neither
+    torch.compile nor the encoder's fast path finds anything to react to.
+    """
+
+    @uncompiled
+    def __get__(self, module: nn.Module | None, kind: type | None = None) -> Any:
+        if module is None:
+            return None
+        if is_dynamo_compiling():
+            return None
+        return MethodType(_call, module)
+
+    def __set__(self, module: nn.Module, value: object) -> None:
+        module.__dict__["_compiled_call_impl"] = value
+
+
+@uncompiled_wrapper
+def _call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+    __tracebackhide__ = True
+    run = module.__dict__.get("_compiled_call_impl") or module._call_impl
+    entered = []
+    for session in _shared.users:
+        if thread := session.calls.enter_module(module, args, kwargs):
+            entered.append((session, thread))
+    result = None
+    try:
+        result = run(*args, **kwargs)
+        return result
+    finally:
+        for session, thread in entered:
+            session.calls.exit_module(thread, result)
+
+
+def _around_backward(run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(run)
+    @uncompiled_wrapper
+    def backward(*args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        entered = []
+        for session in _shared.users:
+            if thread := session.calls.begin_backward(args[:1]):
+                entered.append((session, thread))
+        try:
+            return run(*args, **kwargs)
+        finally:
+            for session, thread in entered:
+                session.calls.end_backward(thread)
+
+    return backward
+
+
+def _marking(event: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def wrap(run: Callable[..., Any]) -> Callable[..., Any]:
+        @uncompiled
+        def marked(*args: Any) -> Any:
+            for session in _shared.users:
+                if thread := session.state_for_this_thread():
+                    thread.note_node()
+                    thread.mark((getattr(thread.cursor, event),))
+            return run(*args)
+
+        return marked
+
+    return wrap
+
+
+def _around_resize(run: Callable[..., Any]) -> Callable[..., Any]:
+    @uncompiled
+    def resize_(storage: torch.UntypedStorage, size: int) -> Any:
+        before = storage.nbytes()
+        result = run(storage, size)
+        for session in _shared.users:
+            if thread := session.state_for_any_thread():
+                if thread.passes:
+                    thread.note_node()
+                session.meter.resized(storage, before, thread)
+        return result
+
+    return resize_
+
+
+@uncompiled
+def _made(value: object, /, *args: object, **kwargs: object) -> None:
+    for session in _shared.users:
+        if (thread := session.state_for_this_thread()) and not private.is_tracing():
+            if thread.passes:
+                thread.note_node()
+            session.meter.made(value, thread)
+
+
+@uncompiled
+def _new_tensor(kind: type[torch.Tensor], /, *args: Any, **kwargs: Any) -> torch.Tensor:
+    """`Subclass(data)` fails under any dispatch mode, so it is built with ours taken off."""
+    __tracebackhide__ = True
+    modes = private.active_modes()
+    if kind is torch.Tensor or not all(isinstance(mode, CountingMode) for mode in modes):
+        return private.new_tensor(kind, *args, **kwargs)
+    for mode in reversed(modes):
+        private.remove_mode(mode)
+    try:
+        tensor = private.new_tensor(kind, *args, **kwargs)
+    finally:
+        for mode in modes:
+            private.push_mode(mode)
+    if not find((args, kwargs), (torch.Tensor, torch.UntypedStorage, torch.TypedStorage)):
+        _made(tensor)
+    return tensor
+
+
+def _on_compiled(*_: object) -> None:
+    for session in _shared.users:
+        session.steps.compiler_ran = True
+        session.meter.interrupt()
+
+
+def _around_optimizer_init(run: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(run)
+    def init(optimizer: torch.optim.Optimizer, /, *args: Any, **kwargs: Any) -> None:
+        run(optimizer, *args, **kwargs)
+        for session in _shared.users:
+            session.scanner.new_optimizers[id(optimizer)] = optimizer
+
+    return init
+
+
+@uncompiled
+def _before_step(optimizer: torch.optim.Optimizer, args: object, kwargs: object) -> None:
+    if not is_dynamo_compiling():
+        for session in _shared.users:
+            session.calls.begin_optimizer(optimizer, sys._getframe(1))
+
+
+@uncompiled
+def _after_step(optimizer: torch.optim.Optimizer, args: object, kwargs: object) -> None:
+    if not is_dynamo_compiling():
+        for session in _shared.users:
+            session.calls.end_optimizer(optimizer)
+
+
+def _on_tensor(category: int) -> Callable[[nn.Module, str, Any], None]:
+    @uncompiled
+    def registered(module: nn.Module, name: str, tensor: torch.Tensor | None) -> None:
+        if not is_dynamo_compiling() and tensor is not None and not private.is_tracing():
+            for session in _shared.users:
+                if session.state_for_this_thread():
+                    with private.no_torch_function():
+                        session.scanner.registered(module, tensor, category)
+
+    return registered
+
+
+_on_parameter, _on_buffer = _on_tensor(PARAMETER), _on_tensor(BUFFER)
+
+
+@uncompiled
+def _on_submodule(parent: nn.Module, name: str, child: Any) -> None:
+    if not is_dynamo_compiling() and issubclass(type(child), nn.Module) and not private.is_tracing():
+        for session in _shared.users:
+            if session.state_for_this_thread():
+                session.registry.note_parent(parent, name, child)
+            session.scanner.restructured(parent)

@@ -1,0 +1,1 @@
+"""The meters, which see memory being allocated and freed."""

@@ -1,0 +1,166 @@
+"""The dispatch mode behind the `tensors` meter. Every op passes through here, so it is written for speed."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...ledger.records import ACTIVATION, Allocation
+from ...torchlib import private
+from ...torchlib.frames import user_site
+from ...torchlib.private import FakeTensor, FakeTensorMode, storage_use_count, uncompiled
+from ...torchlib.storages import device_name, find, rounded
+from . import op_kinds
+from .op_kinds import FILL, FREE, FRESH, IN_PLACE, PLANS, QUIET
+from .tensors import TensorMeter
+from .thread_state import ThreadState
+
+__tracebackhide__ = True  # An op's error belongs to the line that called it.
+_NOT_A_TENSOR = "Expected a value of type 'Tensor'"
+_UNSHARED = 2  # A new storage's owners: its tensor, and its Python object.
+_STRIDED = torch.strided
+_DEVICE = torch.ops.prim.device.default
+_NO_KEYWORDS: dict[str, Any] = {}
+
+
+class CountingMode(private.TorchDispatchMode):
+    supports_higher_order_operators = True
+
+    def __init__(self, meter: TensorMeter, thread: ThreadState) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._meter = meter
+        self._thread = thread
+        self._opened: list[Any] = []
+
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        return True
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # `uncompiled` does the same with no wrapper on every op.
+
+    @uncompiled
+    def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = _NO_KEYWORDS) -> Any:
+        if op is _DEVICE and issubclass(types[0] if types else Tensor, FakeTensor):
+            return args[0].device  # A fake tensor is asked this several times for each real op.
+        try:
+            kind, run, _ = PLANS.get(id(op)) or op_kinds.plan_for(op)
+            thread, meter = self._thread, self._meter
+            if thread.muted:
+                return run(*args, **kwargs)
+            for subclass in types:
+                if meter.is_wrapper(subclass):
+                    if subclass is private.FunctionalTensor:  # A tracer's: only its own mode can run it.
+                        return run(*args, **kwargs)
+                    return NotImplemented  # The subclass runs the op on its inner tensors, and we see those.
+            if thread.passes and kind != QUIET:
+                thread.note_node()
+            if kind <= FREE:
+                return run(*args, **kwargs)
+            if kind > FILL:
+                return self._run_rare(op, kind, run, types, args, kwargs)
+            out = run(*args, **kwargs)
+            if kind == IN_PLACE:
+                if type(out) is Tensor and out.layout is not _STRIDED:
+                    meter.count_parts(out, thread, args[1:])
+                return out
+            inside = thread.open_calls or thread.passes or thread.optimizers
+            if len(meter.log) > meter.log_limit or (not inside and meter.is_piling_up()):
+                meter.collect_and_flush(thread)
+            if type(out) is tuple:
+                for item in out:
+                    if item is not None:
+                        self._count(item, args)
+            else:
+                self._count(out, args)
+                if kind != FRESH and thread.passes:
+                    meter.note_substitute(out, args, kind, thread.site)
+            return out
+        except RuntimeError as error:
+            # A number that TorchScript keeps as a tensor reaches a mode as a number, which most ops refuse.
+            if _NOT_A_TENSOR not in str(error) or not op_kinds.has_number_for_tensor(op, args):
+                raise
+        return self.__torch_dispatch__(op, types, op_kinds.with_tensors_for_numbers(op, args), kwargs)
+
+    def _count(self, out: Any, args: Any) -> None:
+        """`TensorMeter.count_parts`, written out for the tensors that nearly every op returns."""
+        thread, meter = self._thread, self._meter
+        try:
+            if type(out) is Tensor and out.is_cpu:
+                device = "cpu"
+            elif type(out) is Tensor:
+                device = device_name(out.device)
+            elif isinstance(out, FakeTensor) and out.fake_mode.shape_env is None and not private.is_tracing():
+                device = device_name(out.fake_device)
+            else:
+                return meter.count_parts(out, thread, args)
+            storage, shape = out.untyped_storage(), out.shape
+        except RuntimeError:
+            return meter.count_parts(out, thread, args)
+        if device == "meta" or storage_use_count(storage._cdata) > _UNSHARED or (args and out is args[0]):
+            return meter.count_parts(out, thread, args)
+        key = id(storage)
+        if key in meter.allocations:
+            return None
+        allocation = meter.allocations[key] = Allocation(storage, meter.on_free)
+        allocation.key = key
+        allocation.nbytes = storage.nbytes() if device == "cpu" else rounded(storage.nbytes(), device)
+        allocation.device = device
+        allocation.cursor = thread.cursor
+        allocation.site = user_site(sys._getframe(1).f_back, thread.site)
+        allocation.shape = shape
+        allocation.dtype = out.dtype
+        allocation.hint = ACTIVATION if thread.open_calls else meter.hint(thread, args)
+        allocation.claim = allocation.booked = None
+        return meter.log.append(allocation)
+
+    def _run_rare(self, op: Any, kind: int, run: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        thread, meter = self._thread, self._meter
+        inputs = (args, kwargs)
+        if kind == op_kinds.LIFT:
+            out = run(*args, **kwargs)
+            if not private.is_tracing():
+                meter.count_lifted(out, thread)
+            return out
+
+        def call() -> Any:
+            if kind == op_kinds.FOREIGN and (out := meter.handle_op(op, args, kwargs)) is not NotImplemented:
+                return out
+            with private.lazy_conjugation():
+                if kind in (op_kinds.FUSED, op_kinds.COMPOSITE):
+                    return self._run_opened(op, kind, bool(types), args, kwargs)
+                return run(*args, **kwargs)
+
+        schema = getattr(op, "_schema", None)
+        if schema is not None and schema.is_mutable:
+            return meter.run_resizing(call, thread, inputs, inputs)
+        out = call()
+        meter.count_parts(out, thread, inputs)
+        return out
+
+    def _run_opened(self, op: Any, kind: int, fake: bool, args: Any, kwargs: Any) -> Any:
+        beneath = private.active_modes()
+        fake = fake or any(isinstance(mode, FakeTensorMode) for mode in beneath)
+        tensors = find((args, kwargs))
+        if (
+            not tensors
+            or op in self._opened
+            or op_kinds.has_number_for_tensor(op, args)
+            or (fake and kind == op_kinds.FUSED and not private.has_kernel(op, "CompositeExplicitAutograd"))
+            # Another mode must go on seeing the op whole.
+            or not all(isinstance(mode, CountingMode | FakeTensorMode) for mode in beneath)
+        ):
+            return op(*args, **kwargs)
+        self._opened.append(op)
+        private.push_mode(self)
+        try:
+            if fake:
+                return private.run_composite_kernel(op, kind == op_kinds.COMPOSITE, args, kwargs)
+            return private.run_backend_kernel(op, tensors, args, kwargs)
+        finally:
+            private.remove_mode(self)
+            self._opened.remove(op)

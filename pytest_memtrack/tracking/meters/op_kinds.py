@@ -1,0 +1,107 @@
+"""Decides, once for each op, what the tensor meter must do about it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ...torchlib.ops import IN_PLACE_FILLS, IN_PLACE_SUM, is_composite
+
+# In rising order of work.
+QUIET = -1  # FREE, and only ever a helper of other ops, so it need not be placed in a backward pass.
+FREE = 0  # Allocates nothing.
+IN_PLACE = 1  # Allocates only if its tensor is sparse.
+FRESH = 2  # Returns new tensors.
+SUM = 3  # FRESH, but an untracked backward pass may add in place instead.
+FILL = 4  # FRESH, but an untracked backward pass fills its zeros in place instead.
+LIFT = 5  # Hands over a tensor that was built outside the dispatcher.
+RESIZING = 6  # May also resize or replace its arguments' storage.
+FUSED = 7  # Holds large intermediates that only show if its kernel is run with the mode on.
+COMPOSITE = 8  # Made of other ops. It arrives whole only where autograd is off, as under inference_mode.
+CONJUGATING = 9  # FRESH, but its kernel may use conjugate views, which a mode would break.
+FOREIGN = 10  # Outside aten, so nothing is assumed.
+
+# Convolutions and recurrent layers stay closed: their scratch depends on the CPU and the thread count.
+_BY_NAME = {
+    "_efficientzerotensor": FREE,
+    "_unsafe_view": FREE,
+    "detach": QUIET,
+    "t": QUIET,
+    "lift_fresh": LIFT,
+    "resize_": RESIZING,
+    "resize_as_": RESIZING,
+    "_resize_output_": RESIZING,
+    "set_": RESIZING,
+    "_fused_moving_avg_obs_fq_helper": RESIZING,
+    IN_PLACE_SUM: SUM,
+    **dict.fromkeys(IN_PLACE_FILLS, FILL),
+    "_native_multi_head_attention": FUSED,
+    "_nested_tensor_softmax_with_shape": FUSED,
+    "_safe_softmax": FUSED,
+    "_transformer_encoder_layer_fwd": FUSED,
+    "_trilinear": FUSED,
+    "_euclidean_dist": FUSED,
+    "binary_cross_entropy_with_logits": FUSED,
+    "logsumexp": FUSED,
+}
+
+
+_NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
+_LINEAR_ALGEBRA = re.compile("linalg|fft|cholesky|triangular_solve|^lu_|ormqr|geqrf")
+
+
+# The op's kind, its fastest entry point, and the op itself, which must stay alive since plans go by its id.
+Plan = tuple[int, Callable[..., Any], Any]
+# An op's own hash is a Python method, which is too slow for this path.
+PLANS: dict[int, Plan] = {}
+
+
+def plan_for(op: Any) -> Plan:
+    plan = PLANS[id(op)] = (_kind(op), op._op if op.namespace in ("aten", "prim") else op, op)
+    return plan
+
+
+def _numbers_for_tensors(op: Any, args: tuple[Any, ...]) -> list[int]:
+    pairs = enumerate(zip(args, op._schema.arguments if hasattr(op, "_schema") else (), strict=False))
+    return [
+        index for index, (value, formal) in pairs if type(value) in _NUMBERS and "Tensor" in str(formal.type)
+    ]
+
+
+def has_number_for_tensor(op: Any, args: tuple[Any, ...]) -> bool:
+    """As in `torch.subtract(x, 1)`. Only the usual entry point of a few ops accepts that."""
+    return bool(_numbers_for_tensors(op, args))
+
+
+def with_tensors_for_numbers(op: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    numbers = _numbers_for_tensors(op, args)
+    return tuple(
+        torch.tensor(value, dtype=_NUMBERS[type(value)]) if index in numbers else value
+        for index, value in enumerate(args)
+    )
+
+
+def _kind(op: Any) -> int:
+    if op.namespace == "prim":
+        return QUIET
+    if op.namespace != "aten":
+        return FOREIGN
+    schema = op._schema
+    name = schema.name.removeprefix("aten::")
+    named = _BY_NAME.get(name)
+    if _LINEAR_ALGEBRA.search(name):  # Never opened: with a mode on, some take another algorithm.
+        return CONJUGATING
+    if named == FUSED:
+        return FUSED
+    if is_composite(op, "cuda") and "Tensor" in str([r.type for r in schema.returns]):
+        return COMPOSITE
+    if any(argument.is_out for argument in schema.arguments):
+        return RESIZING
+    if named is not None:
+        return named
+    if any(r.alias_info is None and "Tensor" in str(r.type) for r in schema.returns):
+        return FRESH
+    return IN_PLACE if schema.is_mutable else FREE

@@ -1,0 +1,67 @@
+"""What the two meters have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from ...ledger.records import Claim
+from ...torchlib.storages import Part
+from .thread_state import ThreadState
+
+
+def by_storage(table: Mapping[int, object], tensors: list[Tensor]) -> list[object]:
+    try:
+        return [table.get(id(tensor.untyped_storage())) for tensor in tensors]
+    except RuntimeError:  # Some kinds of tensor have no storage of their own.
+        return [None]
+
+
+class Meter(Protocol):
+    """Writes allocations and frees into the ledger's log, in order with the marks that it is given."""
+
+    sees_threads: bool
+
+    def attach(self, thread: ThreadState) -> None:
+        """Start measuring the calling thread."""
+
+    def detach(self, thread: ThreadState) -> None: ...
+
+    def close(self) -> None: ...
+
+    def mark(self, event: tuple[Any, ...], /) -> None:
+        """Log a call to make on replay."""
+
+    def flush(self) -> bool:
+        """Bring the log up to the present. False if that cannot be done from here."""
+
+    def interrupt(self) -> None:
+        """Ask for a garbage collection at the next op, if the meter sees ops."""
+
+    def frees_storage(self, collect: Callable[[], int]) -> bool:
+        """Run a garbage collection, which returns how many objects it found, and say if it freed memory."""
+
+    def claim(self, part: Part, claim: Claim, *, adopt: bool = True, displace: bool = True) -> None:
+        """Say what a storage is. With `adopt`, one that is not yet counted counts from the start."""
+
+    def claim_all(self, tensors: list[tuple[Tensor, Claim]]) -> None:
+        """`claim` for each part of each tensor. Whole models go through this several times a step."""
+
+    def tokens(self, tensors: list[Tensor]) -> list[object]:
+        """For each tensor, something that compares equal for as long as it has the same claimed storage.
+
+        None where the meter cannot tell.
+        """
+
+    def enter(self, backward: bool) -> None:
+        """The program is entering a module, a backward pass or an optimizer step."""
+
+    def leave(self, outermost_forward: bool) -> None: ...
+
+    def made(self, value: Any, thread: ThreadState) -> None:
+        """Told of a tensor or storage that was allocated without an op."""
+
+    def resized(self, storage: Any, nbytes_before: int, thread: ThreadState) -> None:
+        """Told of a storage that was resized without an op."""

@@ -1,0 +1,271 @@
+"""The `tensors` meter: it holds a weak reference to each storage that an op makes."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...ledger.ledger import Ledger
+from ...ledger.records import ACTIVATION, Allocation, Claim, Site, Substitute, new_allocation
+from ...torchlib import private
+from ...torchlib.adapter import Handler
+from ...torchlib.frames import user_site
+from ...torchlib.ops import may_overwrite_first
+from ...torchlib.private import FakeTensor, FakeTensorMode, uncompiled
+from ...torchlib.storages import Part, device_name, find, parts, wraps_tensors
+from .foreign_memory import ForeignMemory
+from .op_kinds import SUM
+from .protocol import by_storage
+from .thread_state import ThreadState
+
+__tracebackhide__ = True
+_LONG_LOG = 200_000
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 64
+_PLAIN = (Tensor, torch.nn.Parameter)
+_STRIDED = torch.strided
+
+
+class TensorMeter:
+    sees_threads = True
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        *,
+        make_mode: Callable[[TensorMeter, ThreadState], object],
+        sync: Callable[[], object],
+        collect: Callable[[bool], None],
+        on_subclass: Callable[[], None],
+        handle_op: Handler,
+    ) -> None:
+        self.log = log = ledger.log
+        self.mark = log.append
+        self.log_limit = _LONG_LOG
+        self._fewest_allocations = 0  # Since the last collection.
+        self._sync = sync
+        self._collect = collect
+        self.allocations: dict[int, Allocation] = {}
+        self._ledger = ledger
+        self._on_subclass = on_subclass
+        self._make_mode = make_mode
+        self.handle_op = handle_op
+        self._wrapper_types: dict[type, bool] = {}
+        self._foreign = ForeignMemory(self.allocations)
+        self._early_labels: weakref.WeakKeyDictionary[Any, Claim] = weakref.WeakKeyDictionary()
+        allocations = self.allocations
+
+        @uncompiled
+        def on_free(allocation: Allocation) -> None:
+            if allocations.get(allocation.key) is allocation:
+                del allocations[allocation.key]
+                log.append(allocation)
+
+        self.on_free = on_free
+
+    def attach(self, thread: ThreadState) -> None:
+        thread.mode = self._make_mode(self, thread)
+        private.push_mode(thread.mode)
+
+    def detach(self, thread: ThreadState) -> None:
+        private.remove_mode(thread.mode)
+        thread.mode = None
+
+    def close(self) -> None:
+        self.allocations.clear()
+
+    def flush(self) -> bool:
+        return True
+
+    def interrupt(self) -> None:
+        self.log_limit = -1
+
+    def is_piling_up(self) -> bool:
+        self._fewest_allocations = min(self._fewest_allocations, len(self.allocations))
+        return len(self.allocations) > self._fewest_allocations + _ALLOCATIONS_BETWEEN_COLLECTIONS
+
+    def collect_and_flush(self, thread: ThreadState) -> None:
+        """Keeps the log and the program's garbage bounded where no iteration ends."""
+        self.log_limit = _LONG_LOG
+        self._collect(not (thread.open_calls or thread.passes or thread.optimizers))
+        self._fewest_allocations = len(self.allocations)
+        if len(self.log) > _LONG_LOG:
+            self._sync()
+
+    def frees_storage(self, collect: Callable[[], int]) -> bool:
+        before = len(self.allocations)
+        collect()
+        return len(self.allocations) < before
+
+    def claim(self, part: Part, claim: Claim, *, adopt: bool = True, displace: bool = True) -> None:
+        allocation = self.allocations.get(id(part[0]))
+        if allocation is None:
+            if not adopt:
+                if part[0] is not part[3]:
+                    self._early_labels[part[0]] = claim  # It may be the result of the op that is under way.
+                return
+            part = self._foreign.resolve(part)
+            allocation = self.allocations.get(id(part[0]))
+            if allocation is None:
+                self._add(part, None, claim)
+                return
+        self._ledger.apply_claim(allocation, claim, displace)
+
+    def claim_all(self, tensors: list[tuple[Tensor, Claim]]) -> None:
+        allocations, on_free, append = self.allocations, self.on_free, self.log.append
+        for tensor, claim in tensors:
+            try:
+                storage = tensor.untyped_storage()
+            except RuntimeError:
+                storage = None
+            allocation = allocations.get(id(storage))
+            if allocation is not None:
+                if allocation.claim is None and allocation.booked is None:
+                    allocation.claim = claim
+                elif allocation.claim != claim:
+                    self._ledger.apply_claim(allocation, claim, True)
+            elif type(tensor) in _PLAIN and storage is not None and tensor.is_cpu and storage.resizable():
+                allocation = allocations[id(storage)] = new_allocation(
+                    storage, on_free, storage.nbytes(), "cpu", None
+                )
+                allocation.claim, allocation.dtype = claim, tensor.dtype
+                allocation.shape = None if tensor.is_nested else tensor.shape
+                append(allocation)
+            else:
+                for part in parts(tensor):
+                    self.claim(part, claim)
+
+    def tokens(self, tensors: list[Tensor]) -> list[object]:
+        return by_storage(self.allocations, tensors)
+
+    def enter(self, backward: bool) -> None:
+        """Each op finds its own line."""
+
+    def leave(self, outermost_forward: bool) -> None:
+        if outermost_forward:  # What a model holds is no sign of garbage.
+            self._fewest_allocations = len(self.allocations)
+
+    def made(self, value: Any, thread: ThreadState) -> None:
+        if isinstance(value, Tensor):
+            self.count_parts(value, thread, ())
+        elif (device := device_name(value.device)) != "meta" and id(value) not in self.allocations:
+            self._add(Part.of_storage(value, device), thread)
+
+    def resized(self, storage: Any, nbytes_before: int, thread: ThreadState) -> None:
+        old = self.allocations.get(id(storage))
+        if storage.nbytes() != nbytes_before:
+            device = old.device if old is not None else self._device_of(storage)
+            if device != "meta":
+                self._replace(old, Part.of_storage(storage, device), thread)
+
+    def _device_of(self, storage: Any) -> str:
+        device = device_name(storage.device)
+        if device == "meta" and any(isinstance(mode, FakeTensorMode) for mode in private.active_modes()):
+            # A fake tensor's storage does not know its device: take the one that the program is using.
+            return max((allocation.device for allocation in list(self.allocations.values())), default="cpu")
+        return device
+
+    def is_wrapper(self, kind: type[Tensor]) -> bool:
+        if kind not in self._wrapper_types:
+            self._wrapper_types[kind] = wraps_tensors(kind)
+            self._on_subclass()
+        return self._wrapper_types[kind]
+
+    def count_parts(self, value: object, thread: ThreadState, inputs: object) -> None:
+        """Count the storages in an op's result that are neither counted already nor an input's."""
+        old: set[int] | None = None
+        hint = None
+        for tensor in (value,) if isinstance(value, Tensor) else find(value):
+            for part in parts(tensor):
+                holder = part[0]
+                if id(holder) in self.allocations or (
+                    isinstance(part[3], FakeTensor) and private.is_tracing()
+                ):
+                    continue
+                if old is None:
+                    old = {id(part[0]) for tensor in find(inputs) for part in parts(tensor)}
+                    hint = self.hint(thread, inputs)
+                if id(holder) in old:
+                    continue
+                label = self._early_labels.pop(holder, None) if self._early_labels else None
+                self._add(part, thread, label).hint = hint
+
+    def count_lifted(self, tensor: Tensor, thread: ThreadState) -> None:
+        for part in map(self._foreign.resolve, parts(tensor)):
+            if id(part.holder) not in self.allocations:
+                self._add(part, thread)
+
+    def run_resizing(self, run: Callable[[], Any], thread: ThreadState, inputs: Any, written: object) -> Any:
+        before = {id(part[0]): part for tensor in find(written) for part in parts(tensor)}
+        given = find(inputs, torch.UntypedStorage)
+        out = run()
+        for tensor in find(written):
+            for part in parts(tensor):
+                earlier = before.pop(id(part[0]), None)
+                if earlier is not None and earlier.nbytes != part.nbytes:
+                    self._replace(self.allocations.get(id(part[0])), part, thread)
+        if not given:
+            self.count_parts(out, thread, inputs)
+        elif _called_by_load():
+            self.count_parts(out, thread, ())
+        return out
+
+    def hint(self, thread: ThreadState, args: object) -> int | None:
+        """ACTIVATION for a result that derives from a forward pass, as a loss does outside any module."""
+        if thread.open_calls:
+            return ACTIVATION
+        differentiating = torch.is_grad_enabled()
+        if differentiating or not (thread.passes or thread.optimizers):
+            for tensor in find(args):
+                if differentiating and tensor.requires_grad:
+                    return ACTIVATION
+                for part in parts(tensor):
+                    allocation = self.allocations.get(id(part[0]))
+                    if allocation is not None and allocation.hint == ACTIVATION and allocation.claim is None:
+                        return ACTIVATION
+        return None
+
+    def note_substitute(self, out: Tensor, args: tuple[Any, ...], kind: int, site: Site) -> None:
+        """Under any mode, autograd avoids in-place ops that it would otherwise use on its own buffers."""
+        if not may_overwrite_first(args, is_sum=kind == SUM) or out.is_nested or out.layout != _STRIDED:
+            return
+        allocation = self.allocations.get(id(out.untyped_storage()))
+        original = self.allocations.get(id(args[0].untyped_storage()))
+        if (
+            allocation is not None
+            and original is not None
+            and allocation.nbytes == original.nbytes != 0
+            and allocation.site == site
+        ):
+            allocation.hint = Substitute(original, from_earlier_node=kind == SUM)
+
+    def _add(self, part: Part, thread: ThreadState | None, claim: Claim | None = None) -> Allocation:
+        holder, nbytes, device, tensor = part
+        allocation = new_allocation(holder, self.on_free, nbytes, device, thread.cursor if thread else None)
+        allocation.claim = claim
+        if thread is not None:
+            allocation.site = user_site(sys._getframe(1), thread.site)
+        if tensor is not None and not tensor.is_nested:
+            allocation.shape, allocation.dtype = tensor.shape, tensor.dtype
+        self.allocations[allocation.key] = allocation
+        self.log.append(allocation)
+        return allocation
+
+    def _replace(self, old: Allocation | None, part: Part, thread: ThreadState) -> None:
+        # A resize holds both buffers while it copies, so the new one is logged first.
+        allocation = self._add(part, thread, old.claim if old else None)
+        if old is not None:
+            if part.tensor is None:
+                allocation.shape, allocation.dtype = old.shape, old.dtype
+            self.log.append(old)
+
+
+def _called_by_load() -> bool:
+    frame: Any = sys._getframe(1)
+    while frame is not None and frame.f_code.co_filename != torch.serialization.__file__:
+        frame = frame.f_back
+    return frame is not None and "load" in frame.f_code.co_name

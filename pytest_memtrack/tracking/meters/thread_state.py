@@ -1,0 +1,42 @@
+"""Where one thread of the program is, as events are recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from types import CodeType
+from typing import Any
+
+from ...ledger.autograd_nodes import Graph
+from ...ledger.position import Cursor
+from ...ledger.records import NOWHERE, ModuleNode, Site
+from ...torchlib.private import current_node
+
+# The module, whether this is a wrapper's call, and the autograd graph if the call is outermost.
+OpenCall = tuple[ModuleNode, bool, Graph | None]
+_ACCUMULATE_GRAD = 2**64 - 1  # It has no number of its own, and runs right after the node that feeds it.
+
+
+class ThreadState:
+    """Autograd's device threads share the state of the thread that waits for them."""
+
+    def __init__(self, cursor: Cursor, mark: Callable[[tuple[Any, ...]], None]) -> None:
+        self.cursor = cursor
+        self.mark = mark
+        self.mode: object = None
+        self.muted = 0
+        self.open_calls: list[OpenCall] = []  # Since the innermost backward pass began.
+        self.outer_calls: list[list[OpenCall]] = []
+        self.passes = 0
+        self.node = -1
+        self.site: Site = NOWHERE  # The line that began backward, for threads with no frames of the user's.
+        self.optimizers: list[tuple[int, CodeType, int]] = []  # Steps under way: frame id, code, passes.
+        self.orphans: list[Any] = []  # Parameters with no module. The graph holds them meanwhile anyway.
+        self.stepped = False  # An optimizer stepped inside this backward pass.
+
+    def note_node(self) -> None:
+        node = current_node()
+        if node is not None:
+            number = node._sequence_nr()
+            if number != self.node and number != _ACCUMULATE_GRAD:
+                self.node = number
+                self.mark((self.cursor.enter_node, number))

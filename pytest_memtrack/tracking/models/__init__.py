@@ -1,0 +1,1 @@
+"""Finds models and optimizers, names their modules, and claims what they hold."""

@@ -1,0 +1,195 @@
+"""Gives each module a node in a tree, and each node a name that wrapping does not change."""
+
+from __future__ import annotations
+
+import weakref
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+from torch import nn
+from torch.jit import ScriptModule
+
+from ...ledger.records import ModuleNode
+
+# The child under which each wrapper keeps the module that it stands for.
+_WRAPPED_CHILDREN = ("_orig_mod", "_checkpoint_wrapped_module", "_fsdp_wrapped_module", "_fpw_module")
+_DATA_PARALLEL = (nn.parallel.DistributedDataParallel, nn.DataParallel)
+# These make a subclass on the fly and swap it in.
+_CLASS_SWAPPERS = ("torch.distributed.", "torch.nn.utils.parametrize")
+_CLASS_PREFIXES = ("FSDP", "DDP", "Replicate", "Parametrized")
+
+
+def wrapped(module: nn.Module) -> nn.Module | None:
+    """The module that this one merely wraps."""
+    children = module._modules
+    if len(children) == 1:
+        ((name, child),) = children.items()
+        if not issubclass(type(child), nn.Module):
+            return None
+        if name in _WRAPPED_CHILDREN or (name == "module" and isinstance(module, _DATA_PARALLEL)):
+            return child
+    return None
+
+
+def layers(module: nn.Module) -> list[nn.Module]:
+    """A module's wrappers, outermost first, and then the module itself."""
+    found = [module]
+    while (inner := wrapped(found[-1])) is not None:
+        found.append(inner)
+    return found
+
+
+@cache
+def _swapped_in(name: str, defined_in: str, base: str) -> bool:
+    generated = defined_in.startswith(_CLASS_SWAPPERS) or defined_in == "abc"
+    return generated and any(name == prefix + base for prefix in _CLASS_PREFIXES)
+
+
+def class_name(module: nn.Module) -> str:
+    kind: Any = type(module)
+    while _swapped_in(kind.__name__, kind.__module__, kind.__bases__[-1].__name__):
+        kind = kind.__bases__[-1]
+    if issubclass(kind, ScriptModule):
+        return str(getattr(module, "original_name", kind.__name__))
+    return str((getattr(kind, "cls_to_become", None) or kind).__name__)
+
+
+def living(module_node: ModuleNode) -> nn.Module | None:
+    """The node's module with its wrappers, unless it has been freed."""
+    for reference in (module_node.outermost, module_node.module):
+        if reference is not None and (module := reference()) is not None:
+            return module  # type: ignore[no-any-return]
+    return None
+
+
+class ModuleRegistry:
+    def __init__(self) -> None:
+        self.by_id: dict[
+            int, tuple[ModuleNode, bool, Any]
+        ] = {}  # By id: the node, if it is a wrapper, a weak reference.
+        self.starts: dict[ModuleNode, None] = {}  # Nodes that no living parent leads to.
+        self._roots: list[ModuleNode] = []
+        self._stateless_roots: dict[str, list[ModuleNode]] = {}
+        self._parents: dict[int, tuple[weakref.ref[nn.Module], str]] = {}
+
+    def note_parent(self, parent: nn.Module, label: str, child: nn.Module) -> None:
+        """Lets a child that is called on its own be named after the model that holds it."""
+        if self._parent_of(child) is None:
+            self._parents[id(child)] = (weakref.ref(parent, _remover(self._parents, id(child))), label)
+
+    def add(self, module: nn.Module, caller: ModuleNode | None) -> ModuleNode:
+        """Register a module that is in no known tree. Returns the node from which to walk."""
+        climbed = {id(module)}
+        while (parent := self._parent_of(module)) is not None and id(parent) not in climbed:
+            module = parent
+            climbed.add(id(module))
+            if id(module) in self.by_id:
+                break
+        stack = layers(module)
+        if known := self.by_id.get(id(stack[-1])):
+            module_node = known[0]
+        elif caller is not None:
+            module_node = self._unregistered_child(caller, class_name(stack[-1]))
+        else:
+            module_node = self._root(stack[-1])
+        self._bind(module_node, stack)
+        if module_node.parent is None or module_node.unregistered:
+            self.starts[module_node] = None
+        return module_node
+
+    def child(self, parent: ModuleNode, label: str, module: nn.Module) -> ModuleNode:
+        """The node of a submodule. One that two parents share keeps the name it was given first."""
+        known = self.by_id.get(id(module))
+        if known is not None and known[0] not in self.starts and known[0].outermost is known[2]:
+            return known[0]
+        if known is None and label not in parent.children and wrapped(module) is None:
+            module_node = parent.children[label] = ModuleNode(parent, label)
+            module_node.module = module_node.outermost = weakref.ref(module, _remover(self.by_id, id(module)))
+            self.by_id[id(module)] = (module_node, False, module_node.module)
+            return module_node
+        stack = layers(module)
+        known = self.by_id.get(id(stack[-1]))
+        if known is None:
+            module_node = parent.children.get(label) or parent.children.setdefault(
+                label, ModuleNode(parent, label)
+            )
+            if (displaced := living(module_node)) is not None:
+                for layer in layers(displaced):
+                    self.by_id.pop(id(layer), None)
+        else:
+            module_node = known[0]
+            if (
+                module_node.parent is None or module_node.unregistered
+            ) and module_node not in parent.lineage():
+                self._graft(module_node, parent, label)
+        self._bind(module_node, stack)
+        return module_node
+
+    def names(self) -> dict[ModuleNode, str]:
+        """In model order, parents first."""
+        seen: Counter[str] = Counter()
+        names: dict[ModuleNode, str] = {}
+        for root in self._roots:
+            if root.parent is None:
+                seen[root.label] += 1
+                names.update(_named(root, _numbered(root.label, seen[root.label])))
+        return names
+
+    def _parent_of(self, module: nn.Module) -> nn.Module | None:
+        reference, label = self._parents.get(id(module), (None, ""))
+        parent = reference() if reference is not None else None
+        return parent if parent is not None and parent._modules.get(label) is module else None
+
+    def _root(self, module: nn.Module) -> ModuleNode:
+        name = class_name(module)
+        # A loss module made afresh in each step is one node, not thousands.
+        stateless = not (module._modules or module._parameters)
+        earlier = self._stateless_roots.setdefault(name, []) if stateless else []
+        for module_node in earlier:
+            if module_node.parent is None and living(module_node) is None:
+                return module_node
+        module_node = ModuleNode(None, name)
+        earlier.append(module_node)
+        self._roots.append(module_node)
+        return module_node
+
+    def _unregistered_child(self, parent: ModuleNode, name: str) -> ModuleNode:
+        number = 1
+        while (module_node := parent.children.get(label := f"<{_numbered(name, number)}>")) and living(
+            module_node
+        ) is not None:
+            number += 1
+        return module_node or parent.children.setdefault(label, ModuleNode(parent, label, unregistered=True))
+
+    def _graft(self, module_node: ModuleNode, parent: ModuleNode, label: str) -> None:
+        if module_node.parent is not None:
+            del module_node.parent.children[module_node.label]
+        module_node.parent, module_node.label, module_node.unregistered = parent, label, False
+        parent.children[label] = module_node
+        self.starts.pop(module_node, None)
+
+    def _bind(self, module_node: ModuleNode, stack: list[nn.Module]) -> None:
+        for layer in stack:
+            known = self.by_id.get(id(layer))
+            if known is None or known[0] is not module_node:
+                reference = weakref.ref(layer, _remover(self.by_id, id(layer)))
+                self.by_id[id(layer)] = (module_node, layer is not stack[-1], reference)
+        module_node.module, module_node.outermost = self.by_id[id(stack[-1])][2], self.by_id[id(stack[0])][2]
+
+
+def _remover(table: dict[int, Any], key: int) -> Any:
+    return partial(table.pop, key)  # The dead reference that it is called with serves as the default.
+
+
+def _numbered(name: str, number: int) -> str:
+    return name if number == 1 else f"{name}#{number}"
+
+
+def _named(root: ModuleNode, name: str) -> Iterator[tuple[ModuleNode, str]]:
+    pending = [(root, name)]
+    while pending:
+        module_node, name = pending.pop()
+        yield module_node, name
+        pending.extend((child, f"{name}.{label}") for label, child in reversed(module_node.children.items()))

@@ -1,0 +1,242 @@
+"""Finds what modules and optimizers hold, and claims it as parameters, buffers, gradients and state."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn.modules.lazy import LazyModuleMixin
+from torch.optim import Optimizer
+
+from ...ledger.records import BUFFER, GRADIENT, OPTIMIZER, PARAMETER, Claim, ModuleNode
+from ...torchlib.storages import find, parts
+from ..meters.protocol import Meter
+from .names import ModuleRegistry, living, wrapped
+from .sizes import Visit, add_up
+
+_ACCUMULATOR = "torch::autograd::AccumulateGrad"
+_NO_OWNER = (Claim(GRADIENT), Claim(OPTIMIZER))
+
+
+class _Tree:
+    """A model as it was last walked. While it has not changed, looking at it again is cheap."""
+
+    def __init__(self) -> None:
+        self.modules: list[tuple[weakref.ref[nn.Module], int]] = []  # With the number of children.
+        self.storages: list[object] = []  # The meter's token for each parameter and buffer.
+        self.with_parameters: list[weakref.ref[nn.Module]] = []
+        self.figures_are_final = False
+        self.is_plain = False  # No wrapper swaps its parameters, and the meter knows all their storages.
+
+
+class ModelScanner:
+    def __init__(
+        self,
+        registry: ModuleRegistry,
+        meter: Meter,
+        local_shards: Callable[[nn.Module], Iterable[Tensor] | None],
+    ) -> None:
+        self._registry = registry
+        self._meter = meter
+        self._local_shards = local_shards
+        self._trees: dict[ModuleNode, _Tree] = {}
+        self.changed = False  # A known model gained a tensor since the last scan, or is about to.
+        self._optimizers: weakref.WeakValueDictionary[int, Optimizer] = weakref.WeakValueDictionary()
+        # A compiled step runs no hook, so the state of these is claimed without waiting for one.
+        self.new_optimizers: weakref.WeakValueDictionary[int, Optimizer] = weakref.WeakValueDictionary()
+        self._built: weakref.WeakValueDictionary[int, nn.Module] = weakref.WeakValueDictionary()
+        # The claims for a parameter's gradient and state, by its id, as of the last look at its model.
+        self._owned: dict[int, tuple[Claim, Claim]] = {}
+
+    def registered(self, module: nn.Module, tensor: Tensor, category: int) -> None:
+        """A module that is being built was given a parameter or a buffer."""
+        self._built[id(module)] = module
+        self.changed = True
+        self._label(tensor, category)
+
+    def restructured(self, module: nn.Module) -> None:
+        if id(module) in self._registry.by_id:
+            self._trees.clear()
+
+    def scan_models(self, *, working: bool) -> None:
+        """`working` says that the models are as they were when last called."""
+        starts = self._registry.starts
+        for module_node in list(starts):
+            if living(module_node) is None:
+                starts.pop(module_node, None)
+                self._trees.clear()
+                self._owned.clear()
+        for module_node in list(starts):
+            if module_node in starts:
+                self.scan_model(module_node, working=working)
+
+    def scan_gradients(self, *, working: bool) -> None:
+        """After backward. Where nothing says that a model has changed, only its gradients are new."""
+        trees = [self._trees.get(module_node) for module_node in self._registry.starts]
+        if self.changed or not all(tree is not None and tree.is_plain for tree in trees):
+            return self.scan_models(working=working)
+        modules = [reference() for tree in trees if tree for reference in tree.with_parameters]
+        self._claim_gradients(
+            [
+                p
+                for module in modules
+                if module is not None
+                for p in module._parameters.values()
+                if p is not None
+            ]
+        )
+
+    def scan(self, *, working: bool) -> None:
+        self.changed = False
+        self.scan_models(working=working)
+        for optimizer in list(self._optimizers.values()):
+            self.scan_optimizer(optimizer)
+        for key, optimizer in list(self.new_optimizers.items()):
+            if key not in self._optimizers:
+                self._claim_state(optimizer)
+        for key, module in list(self._built.items()):
+            if key in self._registry.by_id:
+                del self._built[key]
+                continue
+            for category, tensors in ((PARAMETER, module._parameters), (BUFFER, module._buffers)):
+                for tensor in tensors.values():
+                    self._label(tensor, category)
+
+    def orphans(self, outputs: object) -> list[Tensor]:
+        """The parameters that a backward pass will reach, where no living module can lead to them."""
+        starts = self._registry.starts
+        if starts and not any(module_node.held and living(module_node) is None for module_node in starts):
+            return []
+        pending = [tensor.grad_fn for tensor in find(outputs)]
+        seen = set()
+        found: list[Tensor] = []
+        while pending:
+            node = pending.pop()
+            if node is not None and node not in seen:
+                seen.add(node)
+                pending += [following for following, _ in node.next_functions]
+                if node.name() == _ACCUMULATOR and isinstance(node.variable, nn.Parameter):
+                    found.append(node.variable)
+        return found
+
+    def claim_orphans(self, parameters: list[Tensor]) -> None:
+        for parameter in parameters:
+            self._label(parameter, PARAMETER, displace=False)
+            self._label(parameter.grad, GRADIENT, displace=False)
+
+    def scan_optimizer(self, optimizer: Optimizer, *, every_gradient: bool = False) -> None:
+        """The gradients of a known model are claimed with it, so they matter here only inside backward."""
+        self._optimizers[id(optimizer)] = optimizer
+        self._claim_state(optimizer)
+        for group in getattr(optimizer, "param_groups", ()):
+            loose = [parameter for parameter in group["params"] if id(parameter) not in self._owned]
+            self._meter.claim_all([(parameter, Claim(PARAMETER)) for parameter in loose])
+            self._claim_gradients(group["params"] if every_gradient else loose)
+
+    def scan_model(self, start: ModuleNode, *, working: bool) -> None:
+        tree = self._trees.get(start)
+        parameters = self._parameters_if_unchanged(tree) if tree is not None else None
+        if tree is None or parameters is None or (working and not tree.figures_are_final):
+            parameters = self.walk(start, working=working)
+        self._claim_gradients(parameters)
+
+    def walk(self, start: ModuleNode, *, working: bool) -> list[Tensor]:
+        """Register and claim a whole tree, and work out what each module holds. Returns the parameters."""
+        module = living(start)
+        if module is None:
+            return []
+        registry, tree = self._registry, _Tree()
+        visits = [Visit(start, None)]
+        held: list[tuple[Tensor, Claim, Visit]] = []
+        parameters: list[Tensor] = []
+        pending, plain = [(module, visits[0])], True
+        while pending:
+            module, visit = pending.pop()
+            module_node = visit.module_node
+            children: dict[str, Any] = module._modules
+            tree.modules.append((weakref.ref(module), len(children)))
+            self.changed |= isinstance(module, LazyModuleMixin)
+            shards = self._local_shards(module)
+            plain &= shards is None
+            if own := [
+                p for p in (module._parameters.values() if shards is None else shards) if p is not None
+            ]:
+                claim, owned = (
+                    Claim(PARAMETER, module_node),
+                    (Claim(GRADIENT, module_node), Claim(OPTIMIZER, module_node)),
+                )
+                parameters += own
+                tree.with_parameters.append(tree.modules[-1][0])
+                for parameter in own:
+                    held.append((parameter, claim, visit))
+                    self._owned[id(parameter)] = owned
+            if module._buffers:
+                claim = Claim(BUFFER, module_node)
+                held += [(buffer, claim, visit) for buffer in module._buffers.values() if buffer is not None]
+            if not children:
+                continue
+            if (inner := wrapped(module)) is not None:
+                pending.append((inner, visit))
+                continue
+            below = []
+            for label, child in children.items():
+                if issubclass(type(child), nn.Module):  # Neither None nor a mock.
+                    child_node = registry.child(module_node, label, child)
+                    if child_node.parent is module_node or not visit.within(child_node):
+                        visits.append(Visit(child_node, visit))
+                        below.append((child, visits[-1]))
+            pending.extend(reversed(below))
+        self._meter.claim_all([(tensor, claim) for tensor, claim, _ in held])
+        if working or not start.called:
+            add_up(visits, held, keep_highest=start.called)
+            tree.figures_are_final = True
+        tree.storages = self._meter.tokens([tensor for tensor, _, _ in held])
+        tree.is_plain = plain and None not in tree.storages
+        self._trees[start] = tree
+        return parameters
+
+    def _parameters_if_unchanged(self, tree: _Tree) -> list[Tensor] | None:
+        parameters: list[Any] = []
+        tensors: list[Any] = []
+        for reference, children in tree.modules:
+            module = reference()
+            if module is None:
+                return None
+            if len(module._modules) != children:
+                return None
+            if own := module._parameters:
+                parameters += own.values()
+                tensors += own.values()
+            tensors += module._buffers.values()
+        storages = self._meter.tokens([tensor for tensor in tensors if tensor is not None])
+        if storages != tree.storages or None in storages:
+            return None
+        return [parameter for parameter in parameters if parameter is not None]
+
+    def _claim_state(self, optimizer: Optimizer) -> None:
+        found = []
+        for parameter, state in list(getattr(optimizer, "state", {}).items()):
+            claim = self._owned.get(id(parameter), _NO_OWNER)[1]
+            for value in state.values() if isinstance(state, dict) else (state,):
+                if type(value) is Tensor:
+                    found.append((value, claim))
+                else:
+                    found += [(tensor, claim) for tensor in find(value)]
+        self._meter.claim_all(found)
+
+    def _claim_gradients(self, parameters: Iterable[Tensor]) -> None:
+        owned = self._owned
+        self._meter.claim_all(
+            [
+                (gradient, owned.get(id(parameter), _NO_OWNER)[0])
+                for parameter in parameters
+                if parameter.is_leaf and (gradient := parameter.grad) is not None
+            ]
+        )
+
+    def _label(self, tensor: Tensor | None, category: int, *, displace: bool = True) -> None:
+        if tensor is not None:
+            for part in parts(tensor):
+                self._meter.claim(part, Claim(category), adopt=False, displace=displace)

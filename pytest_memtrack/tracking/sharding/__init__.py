@@ -1,0 +1,1 @@
+"""The tracker's adapters: one file for each library that shards or communicates."""
