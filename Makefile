@@ -12,6 +12,7 @@ endif
 # The committed baselines were recorded with these.
 PINS := torch==$(TORCH) "transformers==5.27.1; python_version >= '3.11'"
 BIN := $(VENV)/bin
+PYTEST = pytest -n 2 --dist worksteal $(BASELINES) $(ARGS)
 
 .PHONY: demo test lint bench accuracy gpu-check
 
@@ -20,7 +21,14 @@ demo: $(VENV)/.examples
 
 # `make test TORCH=2.11.0` runs the suite on another release, in a venv of its own.
 test: $(VENV)/.test
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(BASELINES) $(ARGS)
+ifdef COVERAGE
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m $(PYTEST)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report
+else
+	$(BIN)/python -m $(PYTEST)
+endif
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
