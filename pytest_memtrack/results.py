@@ -208,3 +208,5 @@ class Run:
     results: tuple[Result, ...]
     root: str = ""  # Source paths are shown relative to it.
     changes: tuple[BaselineChange, ...] | None = None  # None unless this run updated or pruned.
+    interrupted: str | None = None  # Why the run ended early, as a sentence. It must not read as a pass.
+    warnings: tuple[str, ...] = ()  # Sentences about gates that did not run, such as a baseline with no test.

@@ -1,4 +1,4 @@
-"""One sentence for each reason why a verdict failed, and for each likely cause."""
+"""One sentence for each reason why a verdict failed."""
 
 from __future__ import annotations
 
@@ -7,22 +7,14 @@ from typing import NamedTuple
 
 from ..checks.compare import change
 from ..checks.names import template
-from ..checks.sharding import unsharded_growth
 from ..measurement import Measurement
 from ..results import Direction, Finding, Kind, Verdict
 from ..sizes import format_size
-from .growth import changes_at_peak, growth_on
+from .growth import changes_at_peak
 from .wording import culprit_name, device_name, figure_name, modules_name, movement
 
 # No source line or module figure points at these, so a message names them and their owners.
 DISTRIBUTED_CATEGORIES = {"unsharded", "communication"}
-_OUTSIDE_MODULES = {
-    "activation": "look for {size} of activations that live longer, or are made outside the modules.",
-    "gradient": "look for {size} of gradients that live longer, as with zero_grad(set_to_none=False).",
-    "optimizer": "look for {size} more optimizer state.",
-    "temporary": "look for {size} more scratch in backward or the optimizer.",
-    "other": "look for {size} that lives longer, or is made outside the modules.",
-}
 
 
 class LeadingChange(NamedTuple):
@@ -118,31 +110,6 @@ def _made_of(changes: dict[str, int]) -> str:
         second = max((name for name in changes if name != first), key=lambda name: changes[name] * rest)
         words += f" and {format_size(abs(changes[second]))} {'more' if rest > 0 else 'less'} {second}"
     return f", with {words} memory at the peak"
-
-
-def hints(verdict: Verdict) -> list[str]:
-    """A likely cause of a regression, where the figures suggest one that they do not show."""
-    regressions = [finding for finding in verdict.findings if finding.kind == "regression"]
-    if any(finding.detail or finding.kind == "leak" for finding in verdict.findings if finding.fails):
-        return []
-    for growth in unsharded_growth(regressions):
-        grown = {finding.category for finding in regressions if finding.device == growth.device}
-        if "parameter" in grown:  # A larger model explains it.
-            break
-        device = verdict.measurement.devices[growth.device or ""]
-        dtypes = [tensor.dtype for tensor in device.peak_tensors if tensor.origin.category == "unsharded"]
-        # A wider dtype also widens activations, which resharding leaves alone.
-        if dtypes[:1] == ["float32"] and "activation" in grown:
-            return ["The largest unsharded tensor is float32. Was a mixed-precision policy dropped?"]
-        gathers = {total.phase for total in verdict.measurement.collective_totals if total.op == "all_gather"}
-        if gathers and "backward" in device.phases and "backward" not in gathers:
-            return ["Nothing is gathered again in backward, so nothing is resharded after forward."]
-    peak = next((finding for finding in regressions if finding.metric == "peak"), None)
-    if peak and not any(finding.module or finding.region for finding in regressions):
-        most = growth_on(verdict, peak.device)
-        if most.at_peak and (advice := _OUTSIDE_MODULES.get(most.category or "")):
-            return ["No module grew: " + advice.format(size=format_size(most.at_peak))]
-    return []
 
 
 def _over_budget(findings: list[Finding], verdict: Verdict) -> list[str]:

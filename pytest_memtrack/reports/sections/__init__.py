@@ -1,0 +1,1 @@
+"""The tables of a failure message. Each function returns the lines of one."""

@@ -1,0 +1,61 @@
+"""Rows of source lines, each with what it allocated."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Sequence, Set
+
+from ...checks.names import merged_name
+from ...sizes import format_size
+from .. import wording
+from ..breakdown import SourceLine
+from ..growth import Growth
+from ..headlines import DISTRIBUTED_CATEGORIES
+from ..wording import columns
+from .context import Failure
+
+_WIDTH = 120  # Source text is cut to fit in this.
+_SHORTEST_SOURCE = 30
+
+
+def line_rows(
+    failure: Failure,
+    lines: Sequence[SourceLine],
+    blamed: Set[str] = frozenset(),
+    steps: int = 1,
+    growth: Growth | None = None,
+) -> list[str]:
+    grown = {finding.category for finding in failure.failing["regression"]}
+
+    def whose(line: SourceLine) -> str:
+        if not blamed and growth and growth.is_size_of(line):
+            return f"{line.module_label()} (size of the growth)".lstrip()
+        if not blamed or line.first.category in grown & DISTRIBUTED_CATEGORIES:
+            return line.module_label()
+        if growth and growth.category and line.first.category not in {growth.category, *grown}:
+            return ""
+        # Beside a culprit, another layer's name would read as an accusation.
+        share = line.bytes_within(blamed)
+        if share * 200 <= line.bytes:  # It would round to 0%.
+            return ""
+        return f"{share / line.bytes:.0%} in {merged_name(sorted(blamed))}"
+
+    cells = [
+        [
+            format_size(round(each.bytes / steps)),
+            each.first.category,
+            wording.place(each.first, failure.root),
+            whose(each),
+        ]
+        for each in lines
+    ]
+    rows = columns(cells, "rlll")
+    width = max(map(len, rows), default=0)
+    room = max(_WIDTH - width - 4, _SHORTEST_SOURCE)
+    texts = []
+    for row, line in zip(rows, lines, strict=True):
+        source = wording.one_line(linecache.getline(line.first.file or "", line.first.line).strip())
+        if len(source) > room and not failure.verbose:
+            source = source[: room - 3] + "..."
+        texts.append(f"  {row:{width}}  {source}".rstrip())
+    return texts
