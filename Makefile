@@ -14,7 +14,9 @@ PINS := torch==$(TORCH) "transformers==5.27.1; python_version >= '3.11'"
 BIN := $(VENV)/bin
 PYTEST = pytest -n 2 --dist worksteal $(BASELINES) $(ARGS)
 
-.PHONY: demo test lint bench accuracy gpu-check
+STACKS := .venv-stacks
+
+.PHONY: demo test test-stacks lint bench accuracy gpu-check
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/demo.py
@@ -29,6 +31,10 @@ ifdef COVERAGE
 else
 	$(BIN)/python -m $(PYTEST)
 endif
+
+# Real training frameworks, on a CUDA build of another release, with Triton. It needs no GPU.
+test-stacks: $(STACKS)/.stacks
+	$(STACKS)/bin/python -m pytest -n 2 --dist loadfile tests/stacks $(ARGS)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -51,4 +57,10 @@ $(BIN)/python:
 
 $(VENV)/.examples $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check $(PINS) --editable ".[$*]"
+	touch $@
+
+$(STACKS)/.stacks: pyproject.toml
+	$(PYTHON) -m venv $(STACKS)
+	DS_BUILD_OPS=0 $(STACKS)/bin/python -m pip install --quiet --disable-pip-version-check \
+		torch==2.14.1 transformers==5.27.1 --editable ".[stacks]"
 	touch $@
