@@ -76,6 +76,9 @@ class Origin:
     module: str | None = None
     file: str | None = None  # The nearest frame outside torch. None for storage made before tracking.
     line: int = 0
+    function: str | None = None  # That frame's, such as "LlamaMLP.forward". Python 3.10 omits the class.
+    user_file: str | None = None  # If `file` is an installed library's: the user's line that led there.
+    user_line: int = 0
 
 
 @dataclass(frozen=True)

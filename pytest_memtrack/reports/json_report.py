@@ -103,7 +103,11 @@ def _device(measurement: Measurement, name: str, root: str) -> dict[str, Any]:
 
 def _origins(origins: tuple[Origin, ...], root: str) -> list[dict[str, Any]]:
     return [
-        {**to_plain(origin), "file": origin.file and short_path(origin.file, root)}
+        {
+            **to_plain(origin),
+            "file": origin.file and short_path(origin.file, root),
+            "user_file": origin.user_file and short_path(origin.user_file, root),
+        }
         for origin in origins[:_MOST_ORIGINS]
     ]
 

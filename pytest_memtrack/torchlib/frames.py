@@ -7,11 +7,15 @@ import os
 import sys
 import sysconfig
 from dataclasses import dataclass
+from operator import attrgetter
 from types import FrameType
 
 import torch
 
 Site = tuple[str | None, int]  # A file and a line number.
+FullSite = tuple[str | None, int, str | None, str | None, int]  # With the function, and the user's own site.
+# A frame that is on the stack and the site that leads to it, at which a walk can stop early.
+Anchor = tuple[FrameType | None, FullSite]
 
 # Whose code a file is. Hidden code is torch's, Python's, pytest's, generated or ours.
 HIDDEN, LIBRARY, USER = range(3)
@@ -20,6 +24,7 @@ _PACKAGE = sys.modules[__name__.partition(".")[0]]
 _HIDDEN_FOLDERS = tuple(folder + os.sep for folder in (*torch.__path__, *_PACKAGE.__path__))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _RUNNERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy"))
+_function_name = attrgetter("co_qualname" if sys.version_info >= (3, 11) else "co_name")
 
 
 class _Authors(dict[str, int]):
@@ -46,6 +51,25 @@ def user_site(frame: FrameType | None, default: Site, at_least: int = LIBRARY) -
             return file, frame.f_lineno
         frame = frame.f_back
     return default
+
+
+def allocating_site(frame: FrameType | None, anchor: Anchor) -> FullSite:
+    """The nearest line outside torch and, if that is a library's, the user's line that led there."""
+    stop, known = anchor
+    while frame is not stop and frame is not None:
+        code = frame.f_code
+        if author := _authors[code.co_filename]:
+            line, function = frame.f_lineno or 0, _function_name(code)
+            if author == USER:
+                return code.co_filename, line, function, None, 0
+            while (frame := frame.f_back) is not stop and frame is not None:
+                if _authors[file := frame.f_code.co_filename] == USER and file != "<string>":
+                    return code.co_filename, line, function, file, frame.f_lineno or 0
+            if known[0] is not None and _authors[known[0]] == USER:
+                return code.co_filename, line, function, known[0], known[1]
+            return code.co_filename, line, function, known[3], known[4]
+        frame = frame.f_back
+    return known
 
 
 @dataclass(frozen=True)

@@ -171,8 +171,8 @@ class DeviceReader:
 
     def _origins(self, by_origin: BytesByOrigin) -> tuple[Origin, ...]:
         origins = [
-            Origin(size, count, CATEGORIES[category - 1], self._name(module_node), file, line or 0)
-            for (category, module_node, (file, line)), (size, count) in by_origin.items()
+            Origin(size, count, CATEGORIES[category - 1], self._name(module_node), *site)
+            for (category, module_node, site), (size, count) in by_origin.items()
         ]
         return tuple(sorted(origins, key=lambda origin: -origin.bytes))
 

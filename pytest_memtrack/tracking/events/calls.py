@@ -15,9 +15,9 @@ from torch.fx import GraphModule
 from torch.optim import Optimizer
 
 from ...ledger.autograd_nodes import Graph
-from ...ledger.records import NOWHERE, ModuleNode
+from ...ledger.records import ModuleNode
 from ...torchlib import private
-from ...torchlib.frames import user_site
+from ...torchlib.frames import allocating_site
 from ...torchlib.private import next_sequence_number, no_torch_function, uncompiled
 from ...torchlib.storages import find, sizes_by_device
 from ..meters.thread_state import ThreadState
@@ -73,14 +73,16 @@ class CallRecorder:
                 thread.note_node()
         with no_torch_function():
             inputs = sizes_by_device(args[0] if len(args) == 1 and not kwargs else (args, kwargs))
-        open_calls.append((module_node, is_wrapper, graph))
-        self._meter.enter(False)
+        frame, outer = sys._getframe(1), thread.anchor
+        open_calls.append((module_node, is_wrapper, graph, outer))
+        thread.anchor = (frame, allocating_site(frame.f_back, outer))
+        self._meter.enter(thread, False)
         thread.mark((thread.cursor.enter_module, module_node, inputs, number, graph))
         return thread
 
     @uncompiled
     def exit_module(self, thread: ThreadState, result: object) -> None:
-        module_node, _, graph = thread.open_calls.pop()
+        module_node, _, graph, thread.anchor = thread.open_calls.pop()
         if not self._state.running:
             return
         number = next_sequence_number()
@@ -104,14 +106,15 @@ class CallRecorder:
                 thread.note_node()
             else:
                 self._drop_failed_optimizers(thread)
-                thread.site = user_site(sys._getframe(1), NOWHERE)
                 with self._state.lock, no_torch_function():
                     thread.orphans = self._scanner.orphans(outputs)
-            thread.outer_calls.append(thread.open_calls)
+            frame = sys._getframe(1)
+            thread.outer_calls.append((thread.open_calls, thread.anchor))
+            thread.anchor = (frame, allocating_site(frame, thread.anchor))
             thread.open_calls, thread.node = [], -1
             thread.passes += 1
             self._state.backward_threads.append(thread)
-            self._meter.enter(True)
+            self._meter.enter(thread, True)
             thread.mark((thread.cursor.begin_backward, threading.get_ident()))
         return thread
 
@@ -119,7 +122,7 @@ class CallRecorder:
     def end_backward(self, thread: ThreadState) -> None:
         if self._state.running:
             self._drop_failed_optimizers(thread)
-        thread.open_calls, thread.node = thread.outer_calls.pop(), -1
+        (thread.open_calls, thread.anchor), thread.node = thread.outer_calls.pop(), -1
         thread.passes -= 1
         self._state.backward_threads.remove(thread)
         orphans = thread.orphans
@@ -144,7 +147,7 @@ class CallRecorder:
             thread.optimizers.append((id(frame), frame.f_code, thread.passes))
             with self._state.lock, no_torch_function():
                 self._scanner.scan_optimizer(optimizer, every_gradient=bool(thread.passes))
-            self._meter.enter(False)
+            self._meter.enter(thread, False)
             thread.mark((thread.cursor.begin_optimizer,))
 
     @uncompiled

@@ -15,7 +15,7 @@ from ...ledger.ledger import Ledger
 from ...ledger.position import Cursor
 from ...ledger.records import ACTIVATION, NOWHERE, Allocation, Claim, Site, new_allocation
 from ...torchlib import private
-from ...torchlib.frames import user_site
+from ...torchlib.frames import allocating_site
 from ...torchlib.storages import Part, parts
 from .profiler import FEED, Change
 from .protocol import by_storage
@@ -107,8 +107,8 @@ class AllocatorMeter:
                 self.mark((self._release, earlier[0]))
                 self.mark((self._claim, address, storage.nbytes(), claim, False, True))
 
-    def enter(self, backward: bool) -> None:
-        self.mark((self._enter, user_site(sys._getframe(1), NOWHERE), backward))
+    def enter(self, thread: ThreadState, backward: bool) -> None:
+        self.mark((self._enter, allocating_site(sys._getframe(1), thread.anchor), backward))
 
     def leave(self, outermost_forward: bool) -> None:
         self.mark((self._leave, outermost_forward))

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...ledger.records import ACTIVATION, Allocation
 from ...torchlib import private
-from ...torchlib.frames import user_site
+from ...torchlib.frames import allocating_site
 from ...torchlib.private import FakeTensor, FakeTensorMode, storage_use_count, uncompiled
 from ...torchlib.storages import device_name, find, rounded
 from . import op_kinds
@@ -78,7 +78,7 @@ class CountingMode(private.TorchDispatchMode):
             else:
                 self._count(out, args)
                 if kind != FRESH and thread.passes:
-                    meter.note_substitute(out, args, kind, thread.site)
+                    meter.note_substitute(out, args, kind, thread.anchor[1])
             return out
         except RuntimeError as error:
             # A number that TorchScript keeps as a tensor reaches a mode as a number, which most ops refuse.
@@ -111,7 +111,7 @@ class CountingMode(private.TorchDispatchMode):
         allocation.nbytes = storage.nbytes() if device == "cpu" else rounded(storage.nbytes(), device)
         allocation.device = device
         allocation.cursor = thread.cursor
-        allocation.site = user_site(sys._getframe(1).f_back, thread.site)
+        allocation.site = allocating_site(sys._getframe(1).f_back, thread.anchor)
         allocation.shape = shape
         allocation.dtype = out.dtype
         allocation.hint = ACTIVATION if thread.open_calls else meter.hint(thread, args)

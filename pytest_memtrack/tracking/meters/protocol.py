@@ -55,7 +55,7 @@ class Meter(Protocol):
         None where the meter cannot tell.
         """
 
-    def enter(self, backward: bool) -> None:
+    def enter(self, thread: ThreadState, backward: bool) -> None:
         """The program is entering a module, a backward pass or an optimizer step."""
 
     def leave(self, outermost_forward: bool) -> None: ...

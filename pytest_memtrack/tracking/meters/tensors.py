@@ -14,7 +14,7 @@ from ...ledger.ledger import Ledger
 from ...ledger.records import ACTIVATION, Allocation, Claim, Site, Substitute, new_allocation
 from ...torchlib import private
 from ...torchlib.adapter import Handler
-from ...torchlib.frames import user_site
+from ...torchlib.frames import allocating_site
 from ...torchlib.ops import may_overwrite_first
 from ...torchlib.private import FakeTensor, FakeTensorMode, uncompiled
 from ...torchlib.storages import Part, device_name, find, parts, wraps_tensors
@@ -142,7 +142,7 @@ class TensorMeter:
     def tokens(self, tensors: list[Tensor]) -> list[object]:
         return by_storage(self.allocations, tensors)
 
-    def enter(self, backward: bool) -> None:
+    def enter(self, thread: ThreadState, backward: bool) -> None:
         """Each op finds its own line."""
 
     def leave(self, outermost_forward: bool) -> None:
@@ -248,7 +248,7 @@ class TensorMeter:
         allocation = new_allocation(holder, self.on_free, nbytes, device, thread.cursor if thread else None)
         allocation.claim = claim
         if thread is not None:
-            allocation.site = user_site(sys._getframe(1), thread.site)
+            allocation.site = allocating_site(sys._getframe(1), thread.anchor)
         if tensor is not None and not tensor.is_nested:
             allocation.shape, allocation.dtype = tensor.shape, tensor.dtype
         self.allocations[allocation.key] = allocation

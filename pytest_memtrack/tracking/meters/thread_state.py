@@ -8,11 +8,13 @@ from typing import Any
 
 from ...ledger.autograd_nodes import Graph
 from ...ledger.position import Cursor
-from ...ledger.records import NOWHERE, ModuleNode, Site
+from ...ledger.records import NOWHERE, ModuleNode
+from ...torchlib.frames import Anchor
 from ...torchlib.private import current_node
 
-# The module, whether this is a wrapper's call, and the autograd graph if the call is outermost.
-OpenCall = tuple[ModuleNode, bool, Graph | None]
+# The module, whether this is a wrapper's call, the autograd graph if the call is outermost, and the anchor
+# to go back to.
+OpenCall = tuple[ModuleNode, bool, Graph | None, Anchor]
 _ACCUMULATE_GRAD = 2**64 - 1  # It has no number of its own, and runs right after the node that feeds it.
 
 
@@ -25,10 +27,11 @@ class ThreadState:
         self.mode: object = None
         self.muted = 0
         self.open_calls: list[OpenCall] = []  # Since the innermost backward pass began.
-        self.outer_calls: list[list[OpenCall]] = []
+        self.outer_calls: list[tuple[list[OpenCall], Anchor]] = []
         self.passes = 0
         self.node = -1
-        self.site: Site = NOWHERE  # The line that began backward, for threads with no frames of the user's.
+        # The innermost module call or backward pass. It also serves threads with no frames of the user's.
+        self.anchor: Anchor = (None, NOWHERE)
         self.optimizers: list[tuple[int, CodeType, int]] = []  # Steps under way: frame id, code, passes.
         self.orphans: list[Any] = []  # Parameters with no module. The graph holds them meanwhile anyway.
         self.stepped = False  # An optimizer stepped inside this backward pass.
