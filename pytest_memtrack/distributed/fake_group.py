@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any
 
 import torch
-import torch.distributed as dist
 
 from ..patches import Patches
 from ..torchlib import c10d
 from ..torchlib.c10d import undeclared
 from ..torchlib.ops import tensors_in
 from ..torchlib.private import TorchDispatchMode, no_modes, uncompiled, unset_fake_temporarily
+from . import objects
 from .calls import Call
 
 
@@ -59,27 +58,11 @@ def _repeat(source: torch.Tensor, target: torch.Tensor) -> None:
 
 
 def patch(patches: Patches) -> None:
-    for module in (dist, sys.modules[c10d.C10D]):
-        patches.wrap(module, "broadcast_object_list", _keeping_objects)
+    objects.patch(patches)
     ddp = torch.nn.parallel.distributed
     patches.wrap(ddp, "_verify_param_shape_across_processes", _unless_fake_parameters)
     patches.wrap(undeclared.Reducer, "_rebuild_buckets", _with_real_indices)
     patches.wrap(undeclared.DeviceMesh, "__init__", _with_real_ranks)
-
-
-def _keeping_objects(broadcast: Callable[..., Any]) -> Callable[..., Any]:
-    """A rank that receives would otherwise size its buffer from uninitialised memory."""
-
-    @functools.wraps(broadcast)
-    def broadcast_object_list(
-        object_list: Any, src: Any = None, group: Any = None, *args: Any, **kwargs: Any
-    ) -> Any:
-        members = group or dist.group.WORLD
-        if isinstance(members, dist.ProcessGroup) and dist.get_backend(members) == "fake":
-            return None
-        return broadcast(object_list, src, group, *args, **kwargs)
-
-    return uncompiled(broadcast_object_list)
 
 
 def _unless_fake_parameters(verify: Callable[..., Any]) -> Callable[..., Any]:

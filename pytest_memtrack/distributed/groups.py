@@ -25,10 +25,16 @@ _torchrun_attempts: Counter[str] = Counter()
 @contextmanager
 def fake_group(world_size: int, rank: int) -> Iterator[None]:
     _require("fake")
+    from . import launcher
     from .interception import intercepting
 
     c10d.register_fake_backend()
-    with intercepting(), _default_group("fake", rank, world_size, undeclared.HashStore()):
+    with (
+        intercepting(),
+        _default_group("fake", rank, world_size, undeclared.HashStore()),
+        Patches() as patches,
+    ):
+        launcher.pose(patches, rank, world_size)
         yield
 
 
@@ -82,16 +88,20 @@ def _require(backend: str) -> None:
 
 @contextmanager
 def _real_group(backend: str, rank: int, world_size: int, store: Any, timeout: float) -> Iterator[None]:
+    from . import launcher
+
     limit = timedelta(seconds=timeout)
     options: dict[str, Any] = {"timeout": limit}
-    if backend == "nccl":
-        options["device_id"] = torch.device("cuda", int(os.environ.get("LOCAL_RANK", rank)))
-        torch.cuda.set_device(options["device_id"])
     with Patches() as patches:
+        if backend == "nccl":
+            card = int(os.environ.get("LOCAL_RANK", rank))
+            options["device_id"] = torch.device("cuda", card)
+            patches.setting(torch.cuda.current_device, torch.cuda.set_device, card)
         c10d.set_subgroup_timeout(patches, limit)
         with _default_group(backend, rank, world_size, store, **options):
             # Gloo fails a rank that is still connecting if its peer has already finished and left.
             _meet(store, "connected", rank, world_size, limit)
+            launcher.share_default_group(patches)
             yield
 
 

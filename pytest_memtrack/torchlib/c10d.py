@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -28,6 +29,42 @@ undeclared: Any = dist
 
 def register_fake_backend() -> None:
     importlib.import_module("torch.testing._internal.distributed.fake_pg")
+
+
+def wrap_under_all_names(patches: Patches, function: Any, wrapper: Callable[[Any], object]) -> None:
+    """Wrap one of c10d's functions, even for modules that have imported it by name or will.
+
+    Each has a logging decorator, and what is replaced is the function that the decorator calls.
+    """
+    patches.wrap(function.__closure__[function.__code__.co_freevars.index("func")], "cell_contents", wrapper)
+
+
+def fake_every_backend(patches: Patches) -> None:
+    def faking(make: Callable[..., Any]) -> Callable[..., Any]:
+        def make_fake_group(*args: Any, **kwargs: Any) -> Any:
+            call = inspect.signature(make).bind(*args, **kwargs)
+            named = call.arguments["backend"]
+            call.arguments.update(backend=dist.Backend("fake"), backend_options=None, device_id=None)
+            group, store = make(*call.args, **call.kwargs)
+            if isinstance(group, dist.ProcessGroup):
+                name_backend(group, named)
+            return group, store
+
+        return make_fake_group
+
+    patches.wrap(sys.modules[C10D], "_new_process_group_helper", faking)
+
+
+def name_backend(group: Any, backend: str) -> None:
+    """What `get_backend` answers. Programs choose their code path by it."""
+    groups = sys.modules[C10D]._world.pg_map
+    groups[group] = (dist.Backend(backend), groups[group][1])
+
+
+def is_fake_group(group: Any = None) -> bool:
+    """Whatever `get_backend` says. None is the default group."""
+    group = group or dist.group.WORLD
+    return isinstance(group, dist.ProcessGroup) and backend_name(group, torch.device("cpu")) == "fake"
 
 
 def set_subgroup_timeout(patches: Patches, limit: timedelta) -> None:

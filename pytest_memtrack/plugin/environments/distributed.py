@@ -12,6 +12,7 @@ from typing import Any
 
 import pytest
 
+from ...distributed import torchrun
 from ...errors import MemtrackError
 from ...measurement import Measurement
 from .. import child
@@ -44,18 +45,15 @@ def parse_group(
         raise ValueError(f'rank: {backend} runs every rank; leave rank out, or choose backend="fake"')
     if not isinstance(timeout, int | float) or isinstance(timeout, bool) or not 0 < timeout <= 1e6:
         raise ValueError(f"timeout: {timeout!r} is not valid; write seconds, above 0 and up to 1000000")
-    if backend != "fake" and world_size > max(MOST_LOCAL_RANKS, os.cpu_count() or 1) and not _torchrun():
+    if (
+        backend != "fake"
+        and world_size > max(MOST_LOCAL_RANKS, os.cpu_count() or 1)
+        and not torchrun.real_place()
+    ):
         raise ValueError(
             f'world_size: {backend} would start {world_size} processes; choose backend="fake" or use torchrun'
         )
     return Group(world_size, backend, rank, timeout)
-
-
-def _torchrun() -> tuple[int, int] | None:
-    """This process's rank and the world size, if torchrun started it."""
-    if "TORCHELASTIC_RUN_ID" not in os.environ:
-        return None
-    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
 
 
 def _wanted(item: pytest.Item) -> Group | None:
@@ -76,7 +74,7 @@ def _route(item: pytest.Item) -> child.Launch | None:
         group = _wanted(item)
     except MemtrackError:  # Set-up reports it.
         return None
-    if group is None or group.backend == "fake" or _torchrun() or child.is_skipped(item):
+    if group is None or group.backend == "fake" or torchrun.real_place() or child.is_skipped(item):
         return None
     item.stash[child.PATIENCE] = group.timeout
     loopback = "lo0" if sys.platform == "darwin" else "lo"
@@ -105,7 +103,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_runtest_setup(item: pytest.Item) -> None:
     # Runs after skip markers are honoured, and before any fixture.
-    if _torchrun():
+    if torchrun.real_place():
         item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(describe=_with_torchrun_rank)
     if group := _wanted(item):
         start_with_test(item, partial(_make_group, item, group))
@@ -124,7 +122,7 @@ def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, Abstrac
 
     if group.backend == "fake":
         return None, groups.fake_group(group.world_size, group.rank)
-    if launched := _torchrun():
+    if launched := torchrun.real_place():
         rank, world_size = launched
         if world_size != group.world_size:
             raise MemtrackError(
@@ -145,7 +143,7 @@ def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, Abstrac
 
 def _with_torchrun_rank(measurement: Measurement) -> Measurement:
     """Under torchrun, a test that communicates through a group of its own also has figures for each rank."""
-    launched = _torchrun()
+    launched = torchrun.real_place()
     if launched and measurement.collective_totals and measurement.simulated is None:
         return dataclasses.replace(measurement, rank=launched[0])
     return measurement

@@ -1,0 +1,38 @@
+"""The environment variables through which torchrun tells a process its place. Needs no torch."""
+
+from __future__ import annotations
+
+import math
+import os
+
+RANKS_PER_NODE = 8
+_FAKE_RUN_ID = "memtrack"
+
+
+def variables(rank: int, world_size: int) -> dict[str, str]:
+    """Those of a fake rank."""
+    node, local_rank = divmod(rank, RANKS_PER_NODE)
+    values = {
+        "RANK": rank,
+        "WORLD_SIZE": world_size,
+        "LOCAL_RANK": local_rank,
+        "LOCAL_WORLD_SIZE": min(RANKS_PER_NODE, world_size - node * RANKS_PER_NODE),
+        "GROUP_RANK": node,
+        "GROUP_WORLD_SIZE": math.ceil(world_size / RANKS_PER_NODE),
+        "ROLE_NAME": "default",
+        "ROLE_RANK": rank,
+        "ROLE_WORLD_SIZE": world_size,
+        "MASTER_ADDR": "127.0.0.1",
+        "MASTER_PORT": 29500,
+        "TORCHELASTIC_RUN_ID": _FAKE_RUN_ID,
+        "TORCHELASTIC_RESTART_COUNT": 0,
+        "TORCHELASTIC_MAX_RESTARTS": 0,
+    }
+    return {name: str(value) for name, value in values.items()}
+
+
+def real_place() -> tuple[int, int] | None:
+    """This process's rank and the world size, if torchrun itself started it."""
+    if os.environ.get("TORCHELASTIC_RUN_ID", _FAKE_RUN_ID) == _FAKE_RUN_ID:
+        return None
+    return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
