@@ -168,6 +168,8 @@ class Measurement:
     gpu: str | None = None  # The simulated card.
     rank: int | None = None  # Set for a real rank only, not on the fake process group.
     notes: tuple[str, ...] = ()  # Caveats for the reader, such as threads that the meter could not see.
+    classes: dict[str, str] = field(default_factory=dict)  # The class name of each module below a root.
+    on_meta: dict[str, int] = field(default_factory=dict)  # Parameter bytes on meta, of each model that ran.
 
     @property
     def default_devices(self) -> list[str]:

@@ -30,7 +30,18 @@ NOWHERE: Site = (None, 0, None, None, 0)
 class ModuleNode:
     """A position in a module tree. Names are given last, since a root may turn out to be a child."""
 
-    __slots__ = ("called", "children", "held", "label", "module", "outermost", "parent", "unregistered")
+    __slots__ = (
+        "called",
+        "children",
+        "class_name",
+        "held",
+        "label",
+        "module",
+        "on_meta",
+        "outermost",
+        "parent",
+        "unregistered",
+    )
 
     def __init__(self, parent: ModuleNode | None, label: str, *, unregistered: bool = False) -> None:
         self.parent = parent
@@ -41,6 +52,8 @@ class ModuleNode:
         self.outermost: weakref.ref[Any] | None = None  # The module with its wrappers.
         self.held: dict[tuple[str, int], int] = {}  # By device, and PARAMETER or BUFFER.
         self.called = False
+        self.class_name = ""
+        self.on_meta = 0  # For a whole model: the bytes of its parameters that are on the meta device.
 
     def lineage(self) -> Iterator[ModuleNode]:
         module_node: ModuleNode | None = self

@@ -80,6 +80,8 @@ def measurement(session: Session) -> Measurement:
             for (op, module_node, phase), (size, count) in ledger.collective_totals.items()
         ),
         notes=tuple(session.notes),
+        classes={name: node.class_name for node, name in names.items() if node.parent is not None},
+        on_meta={name: node.on_meta for node, name in names.items() if node.on_meta and node.called},
     )
 
 

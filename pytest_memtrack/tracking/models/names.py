@@ -107,6 +107,7 @@ class ModuleRegistry:
         if known is None and label not in parent.children and wrapped(module) is None:
             module_node = parent.children[label] = ModuleNode(parent, label)
             module_node.module = module_node.outermost = weakref.ref(module, _remover(self.by_id, id(module)))
+            module_node.class_name = class_name(module)
             self.by_id[id(module)] = (module_node, False, module_node.module)
             return module_node
         stack = layers(module)
@@ -171,6 +172,7 @@ class ModuleRegistry:
         self.starts.pop(module_node, None)
 
     def _bind(self, module_node: ModuleNode, stack: list[nn.Module]) -> None:
+        module_node.class_name = class_name(stack[-1])
         for layer in stack:
             known = self.by_id.get(id(layer))
             if known is None or known[0] is not module_node:

@@ -191,6 +191,7 @@ class ModelScanner:
         self._meter.claim_all([(tensor, claim) for tensor, claim, _ in held])
         if working or not start.called:
             add_up(visits, held, keep_highest=start.called)
+            start.on_meta = sum(p.numel() * p.element_size() for p in parameters if p.is_meta)
             tree.figures_are_final = True
         tree.storages = self._meter.tokens([tensor for tensor, _, _ in held])
         tree.is_plain = plain and None not in tree.storages
