@@ -155,6 +155,9 @@ class DeviceMeasurement:
     peak_tensors: tuple[LiveTensor, ...] = ()  # The largest few of those.
     steps: Steps = field(default_factory=Steps)
     timeline: tuple[TimelinePoint, ...] = ()  # Bounded; thinning keeps each stretch's high and low.
+    capacity: int | None = None  # The memory of a simulated card.
+    # What is left of it after the allocator's need and the allowance. Negative if the run does not fit.
+    headroom: int | None = None
 
 
 @dataclass(frozen=True)

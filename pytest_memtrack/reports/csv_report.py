@@ -10,12 +10,15 @@ from ..results import Run
 from .wording import one_line
 
 COLUMNS = ("test", "device", "rank", "simulated", "tick", "step", "phase", "module", "total", *CATEGORIES)
+CARD_COLUMNS = ("capacity", "headroom")  # Only in a run that simulated a card.
 
 
 def render(run: Run) -> str:
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS)
+    devices = (d for r in run.results for v in r.verdicts for d in v.measurement.devices.values())
+    card_columns = CARD_COLUMNS if any(device.capacity is not None for device in devices) else ()
+    writer.writerow((*COLUMNS, *card_columns))
     for result in sorted(run.results, key=lambda result: result.nodeid):
         test = _text(result.nodeid)
         for verdict in result.verdicts:
@@ -23,8 +26,9 @@ def render(run: Run) -> str:
             simulated = "true" if measurement.simulated else "false"
             for name, device in sorted(measurement.devices.items()):
                 source = (test, name, measurement.rank, simulated)
+                card = [getattr(device, column) for column in card_columns]
                 writer.writerows(
-                    (*source, p.tick, p.step, p.phase, _text(p.module or ""), sum(p.levels), *p.levels)
+                    (*source, p.tick, p.step, p.phase, _text(p.module or ""), sum(p.levels), *p.levels, *card)
                     for p in device.timeline
                 )
     return output.getvalue()

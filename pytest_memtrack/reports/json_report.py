@@ -77,6 +77,7 @@ def _device(measurement: Measurement, name: str, root: str) -> dict[str, Any]:
     device = measurement.devices[name]
     gathered = gathered_bytes(measurement, name)
     counters = {"allocated": device.peak.allocated, "reserved": device.peak.reserved}
+    counters |= {"capacity": device.capacity, "headroom": device.headroom}
     return {
         "peak": device.peak.total,
         **{counter: size for counter, size in counters.items() if size is not None},
@@ -125,6 +126,8 @@ def _highest(ranks: Iterable[dict[str, Any]]) -> dict[str, Any]:
         for name, device in devices.items():
             best, other = sorted((highest.get(name, device), device), key=lambda each: -each["peak"])
             highest[name] = maximum(best, {key: value for key, value in other.items() if key != "at_peak"})
+            if "headroom" in best and "headroom" in other:  # The worst rank has the least.
+                highest[name]["headroom"] = min(best["headroom"], other["headroom"])
     return highest
 
 

@@ -85,7 +85,7 @@ def peaks_table(run: Run, most: int | None) -> Table:
     def filled(*headers: str) -> list[str]:
         return [header for header in headers if any(row.cells.get(header) for row in rows)]
 
-    left = filled("test", "device", "peak", "vs lowest", "allocated", "reserved", "time")
+    left = filled("test", "device", "peak", "vs lowest", "allocated", "reserved", "headroom", "time")
     extras = list(dict.fromkeys(name for row in rows for name in row.extra))[:_MOST_EXTRAS]
     right = filled("vs baseline", "outcome")
     cells = [
@@ -118,6 +118,9 @@ def _rows(result: Result, lowest: int) -> list[_Row]:
         row |= {
             m: format_size(size) for m in ("allocated", "reserved") if (size := getattr(peak, m)) is not None
         }
+        devices = (v.measurement.devices.get(name) for v in result.verdicts)
+        if rooms := [device.headroom for device in devices if device and device.headroom is not None]:
+            row["headroom"] = format_size(min(rooms))
         if verdict.baseline and name in verdict.baseline.devices:
             before = verdict.baseline.devices[name].peak
             row["vs baseline"] = "same" if before == peak.total else difference(before, peak.total)

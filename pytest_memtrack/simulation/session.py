@@ -11,6 +11,7 @@ from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from .. import threads
 from ..errors import MemtrackError
+from ..measurement import Measurement
 from ..patches import Patches
 from ..sizes import format_size
 from ..torchlib.adapter import Adapters, adapters_in
@@ -22,6 +23,7 @@ from .cuda import api, attention, install
 from .gpu.cards import UNLIMITED, Card, find_card
 from .imports import import_for_real
 from .ops.mode import the_mode
+from .readout import with_card_figures
 from .state import Current, Overflow, Run, simulating
 
 _ADAPTERS = adapters_in(adapters, SimulationAdapter)
@@ -54,6 +56,9 @@ class Simulation:
             for allocator in self._run.allocators.values():
                 allocator.apply_frees()
         return tuple(self._run.overflows.values())
+
+    def with_card_figures(self, measurement: Measurement) -> Measurement:
+        return with_card_figures(measurement, self._run)
 
     def status(self) -> str:
         """How far it has got. Safe to call from another thread."""

@@ -138,6 +138,7 @@ def _start(item: pytest.Item, target: Target, stack: ExitStack) -> None:
     _preserve(simulation, item.callspec.params.values() if hasattr(item, "callspec") else ())
 
     def describe(measurement: Measurement) -> Measurement:
+        measurement = simulation.with_card_figures(measurement)
         notes = simulation.notes
         if target.device == "cuda" and measurement.default_devices == ["cpu"]:
             notes += ("Nothing was put on the simulated GPU, so these are CPU figures.",)

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..gpu.allocator import Block, Successor
+from ..gpu.blocks import Block, Successor
 from ..state import Current, Run
 
 
