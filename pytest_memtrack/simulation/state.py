@@ -13,9 +13,12 @@ from ..errors import MemtrackError
 from ..sizes import format_size
 from ..torchlib import features
 from ..torchlib.frames import Line, calling_lines
-from .gpu.allocator import Block, CachingAllocator, MiB, Settings, Successor
+from .gpu.allocator import CachingAllocator
+from .gpu.blocks import Block, PoolId, Successor
 from .gpu.cards import UNLIMITED, Card
+from .gpu.settings import MiB, Settings
 
+NOMINAL_MEMORY = 80 * 2**30  # Reported where no card is named.
 _get_stream = torch._C._accelerator_getStream
 
 
@@ -25,7 +28,8 @@ class Overflow:
 
     device: str
     card: str
-    capacity: int
+    capacity: int  # What the allocator may reserve.
+    limit: str  # Why that much, as a clause.
     first: Line  # Where the real run would have raised.
     line: Line
     in_backward: bool
@@ -38,7 +42,7 @@ class Overflow:
         return (
             f"The run would not fit the {self.card}, by {format_size(self.reserved - self.capacity)}. "
             f"It needs {format_size(self.reserved)} reserved ({format_size(self.allocated)} allocated) "
-            f"{where}, and the card has {format_size(self.capacity)}.{first}"
+            f"{where}, and {self.limit}.{first}"
         )
 
 
@@ -51,6 +55,8 @@ class Run:
         self.overflows: dict[int, Overflow] = {}
         self.allocators: dict[int, CachingAllocator] = {}
         self.lock = threading.RLock()
+        self.fractions: dict[int, float] = {}  # From `set_per_process_memory_fraction`.
+        self.process_group = False
         self._settings: Settings | None = None
         self._workspaces: dict[tuple[int, object, int], Block] = {}
 
@@ -61,15 +67,57 @@ class Run:
     def allocator(self, index: int) -> CachingAllocator:
         if index not in self.allocators:
             self.allocators[index] = CachingAllocator(
-                self._settings or Settings(), self.gpu.memory, lambda: self._overflow(index)
+                self._settings or Settings(), self._capacity(index), lambda: self._overflow(index)
             )
         return self.allocators[index]
+
+    @property
+    def total(self) -> int:
+        """The card's memory, as torch would report it."""
+        return self.gpu.memory or NOMINAL_MEMORY
+
+    @property
+    def allowance(self) -> int:
+        """What lies outside the allocator."""
+        return self.gpu.allowance(process_group=self.process_group)
+
+    def _capacity(self, index: int) -> int | None:
+        limits = [] if self.gpu.memory is None else [self.gpu.memory - self.allowance]
+        if index in self.fractions:
+            limits.append(int(self.fractions[index] * self.total))
+        return min(limits, default=None)
+
+    def update_capacities(self) -> None:
+        with self.lock:
+            for index, allocator in self.allocators.items():
+                if (capacity := self._capacity(index)) is not None:
+                    allocator.set_capacity(capacity)
+
+    def notice_process_group(self) -> None:
+        """NCCL's allowance applies from then on, even after the group has been destroyed."""
+        if not self.process_group and torch.distributed.is_available() and torch.distributed.is_initialized():
+            self.process_group = True
+            self.update_capacities()
+
+    def begin_pool(self, index: int, pool_id: PoolId) -> None:
+        """As torch's `beginAllocateToPool`: until `end_pool`, every stream allocates in this private pool."""
+        with self.lock:
+            self.allocator(index).begin_pool(pool_id)
+
+    def end_pool(self, index: int, pool_id: PoolId) -> None:
+        with self.lock:
+            self.allocator(index).end_pool(pool_id)
+
+    def release_pool(self, index: int, pool_id: PoolId) -> None:
+        """Once for each `begin_pool`. After the last, the pool's free segments can be given back."""
+        self.allocator(index).release_pool(pool_id)
 
     def allocate(self, index: int, size: int) -> Block:
         with self.lock:
             if self._settings is None:  # Read late, so that a fixture can set it.
                 names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
                 self.configure(next(filter(None, map(os.environ.get, names)), ""))
+            self.notice_process_group()
             return self.allocator(index).allocate(size, _stream(index))
 
     def succeed(self, index: int, original: Block | Successor) -> Successor:
@@ -104,18 +152,27 @@ class Run:
 
     def _overflow(self, index: int) -> None:
         allocator, worst = self.allocators[index], self.overflows.get(index)
-        if allocator.capacity is not None and (worst is None or allocator.reserved > worst.reserved):
+        if allocator.capacity is not None:
             line = calling_lines()[-1]
             self.overflows[index] = Overflow(
                 device=f"cuda:{index}",
                 card=self.gpu.name,
                 capacity=allocator.capacity,
+                limit=self._limit(allocator.capacity),
                 first=worst.first if worst else line,
                 line=line,
                 in_backward=in_backward(),
-                reserved=allocator.reserved,
+                reserved=allocator.need,
                 allocated=allocator.allocated,
             )
+
+    def _limit(self, capacity: int) -> str:
+        if self.gpu.memory is None or capacity < self.gpu.memory - self.allowance:
+            return f"set_per_process_memory_fraction allows {format_size(capacity)}"
+        takers = ["the CUDA context"] * bool(self.gpu.context)
+        takers += ["NCCL"] * bool(self.process_group and self.gpu.nccl)
+        less = f", less {format_size(self.allowance)} for {' and '.join(takers)}" if takers else ""
+        return f"the card has {format_size(self.gpu.memory)}{less}"
 
 
 def workspace_size(card: Card) -> int:

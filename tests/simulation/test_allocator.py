@@ -6,9 +6,11 @@ from pathlib import Path
 import pytest
 import torch
 
-from pytest_memtrack.simulation.gpu import allocator as model
-from pytest_memtrack.simulation.gpu.allocator import CachingAllocator, MiB, Settings
+from pytest_memtrack.simulation.gpu import settings as model
+from pytest_memtrack.simulation.gpu.allocator import CachingAllocator
+from pytest_memtrack.simulation.gpu.blocks import STATS
 from pytest_memtrack.simulation.gpu.cards import Card, find_card, parse_card
+from pytest_memtrack.simulation.gpu.settings import MiB, Settings
 
 
 def levels(allocator):
@@ -108,7 +110,33 @@ def test_a_full_card_drops_its_cache_before_it_overflows(expandable):
     allocator.allocate(80 * MiB)
     assert (allocator.reserved, allocator.retries, overflows) == (80 * MiB, 1, [])
     allocator.allocate(40 * MiB)
-    assert overflows == [120 * MiB]
+    assert (overflows, allocator.headroom) == ([120 * MiB], -20 * MiB)
+
+
+@pytest.mark.parametrize("expandable", [False, True])
+def test_a_cache_that_could_be_dropped_takes_no_headroom(expandable):
+    allocator = CachingAllocator(Settings(expandable=expandable), 100 * MiB)
+    allocator.free(allocator.allocate(40 * MiB, stream=1))
+    allocator.allocate(60 * MiB)
+    assert (allocator.reserved, allocator.headroom) == (100 * MiB, 40 * MiB)
+    allocator.allocate(20 * MiB, stream=1)  # It pins its whole segment, or one page.
+    assert allocator.headroom == (20 if expandable else 0) * MiB
+
+
+def test_a_private_pool_shares_nothing_and_stays_until_its_last_user_has_gone():
+    allocator = CachingAllocator(Settings())
+    allocator.free(allocator.allocate(40 * MiB))
+    for _ in range(2):
+        allocator.begin_pool((0, 1))
+        allocator.free(allocator.allocate(30 * MiB))
+        allocator.end_pool((0, 1))
+    assert levels(allocator) == (0, 70 * MiB)
+    for reserved in (30 * MiB, 30 * MiB, 0):
+        assert allocator.need == reserved
+        allocator.empty_cache()
+        assert allocator.reserved == reserved
+        allocator.release_pool((0, 1))
+        allocator.apply_frees()
 
 
 @pytest.mark.parametrize(("freed_at_once", "peak"), [(True, 1024), (False, 2048)])
@@ -135,7 +163,11 @@ def test_random_programs_never_overlap_blocks_or_lose_memory(settings):
         else:
             live.append(allocator.allocate(int(2 ** choose.uniform(0, 26)), choose.randrange(2)))
         if choose.random() < 0.02:
+            allocator.apply_frees()
+            need = allocator.need
             allocator.empty_cache()
+            assert allocator.reserved == allocator.need == need
+        assert (allocator.headroom < 0) == (allocator.stats["reserved_bytes"]["all"].peak > 400 * MiB)
         spans = sorted((block.address, block.address + block.size) for block in live)
         assert all(end <= start for (_, end), (start, _) in zip(spans, spans[1:], strict=False))  # noqa: RUF007
         assert all(block.mapped and block.size >= block.requested > 0 for block in live)
@@ -143,9 +175,7 @@ def test_random_programs_never_overlap_blocks_or_lose_memory(settings):
     for block in live:
         allocator.free(block)
     allocator.empty_cache()
-    assert {name: pools["all"].current for name, pools in allocator.stats.items()} == dict.fromkeys(
-        model.STATS, 0
-    )
+    assert {name: pools["all"].current for name, pools in allocator.stats.items()} == dict.fromkeys(STATS, 0)
 
 
 def test_settings():

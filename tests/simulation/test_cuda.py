@@ -54,7 +54,7 @@ def test_statistics_start_empty_and_follow_tensors(again):
     assert (cuda.max_memory_allocated(), cuda.max_memory_reserved(), cuda.current_device()) == (0, 0, 0)
     x = torch.empty(30 * MiB, dtype=torch.uint8, device="cuda")
     free, total = cuda.mem_get_info()
-    assert total - free == 30 * MiB
+    assert total - free == (30 + 550) * MiB  # With the CUDA context.
     assert total == cuda.get_device_properties(0).total_memory
     assert "30720 KiB" in cuda.memory_summary()
     x.untyped_storage().resize_(0)

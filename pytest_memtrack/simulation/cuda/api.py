@@ -16,14 +16,13 @@ import torch
 from ...errors import MemtrackError
 from ...patches import Patches
 from ...torchlib.frames import quote_callers
-from ..gpu.allocator import POOLS, STATS, Stat
+from ..gpu.blocks import POOLS, STATS, Stat
 from ..state import Current
 from .attention import Call, can_use
 from .native import CUDA
 from .streams import Event, Generator, Stream
 
 MAX_DEVICES = 8  # The driverless guard's limit.
-NOMINAL_MEMORY = 80 * 2**30  # Reported where no card is named.
 NOMINAL_CUDNN = 91501
 _C: Any = torch._C
 _get_stream, _set_stream = _C._accelerator_getStream, _C._accelerator_setStream
@@ -44,6 +43,7 @@ def install(patches: Patches) -> None:
         "_cuda_getDevice": _C._accelerator_getDeviceIndex,
         "_cuda_setDevice": _set_device,
         "_cuda_getCurrentStream": lambda index: (_get_stream(index).stream_id, index, CUDA),
+        "_cuda_getCurrentRawStream": lambda index: _get_stream(index).stream_id,
         "_cuda_getDefaultStream": lambda index: (0, index, CUDA),
         "_cuda_setStream": lambda **identity: _set_stream(Stream(**identity)),
         "_cuda_getArchFlags": lambda: "sm_{}{}".format(*Current.run.gpu.capability),
@@ -55,9 +55,7 @@ def install(patches: Patches) -> None:
         "_cuda_resetPeakMemoryStats": lambda index: Current.run.allocator(index).reset_peaks(),
         "_cuda_resetAccumulatedMemoryStats": lambda index: Current.run.allocator(index).reset_totals(),
         "_cuda_setMemoryFraction": _set_fraction,
-        "_cuda_getMemoryFraction": lambda index: (
-            (Current.run.allocator(index).capacity or _total()) / _total()
-        ),
+        "_cuda_getMemoryFraction": lambda index: Current.run.fractions.get(index, 1.0),
         "_cuda_memorySnapshot": _refuse("A memory snapshot"),
         "_is_flash_attention_available": lambda: True,
         "_can_use_flash_attention": can_use(Call.flash),
@@ -89,7 +87,8 @@ def install(patches: Patches) -> None:
         torch.cuda,
         _initialized=True,
         _exchange_device=_exchange_device,
-        _maybe_exchange_device=_exchange_device,
+        # Dynamo's table of torch's functions refuses two names for one object.
+        _maybe_exchange_device=lambda index: _exchange_device(index),
         _nvml_based_avail=lambda: False,
         _check_bf16_tensor_supported=lambda device: True,
         _cudart=types.SimpleNamespace(
@@ -185,36 +184,41 @@ def _scatter(tensor: torch.Tensor, devices: list[int], *layout: object) -> list[
     return [tensor.to(devices[0]).view_as(tensor)]
 
 
-def _total() -> int:
-    return Current.run.gpu.memory or NOMINAL_MEMORY
-
-
 def _properties(device: object = None) -> Any:
     card = Current.run.gpu
     major, minor = card.capability
+    shared_memory = card.architecture.shared_memory_kib * 1024
     return types.SimpleNamespace(
         name=f"Simulated {card.name}",
         major=major,
         minor=minor,
-        total_memory=_total(),
+        total_memory=Current.run.total,
+        multi_processor_count=card.sms,
+        max_threads_per_multi_processor=card.architecture.threads_per_sm,
+        shared_memory_per_block_optin=shared_memory,
+        shared_memory_per_multiprocessor=shared_memory + 1024 * (major >= 8),
+        L2_cache_size=card.architecture.l2_mib * 2**20,
+        gcnArchName=f"Simulated {card.name}",  # On NVIDIA's cards, torch repeats the name here.
         # The rest are an A100's on every card. Libraries tune their launches by them.
         memory_clock_rate=1_593_000,
         memory_bus_width=5120,
         shared_memory_per_block=49_152,
-        shared_memory_per_block_optin=166_912,
-        multi_processor_count=108,
-        max_threads_per_multi_processor=2048,
+        regs_per_multiprocessor=65_536,
+        max_threads_per_block=1024,
         warp_size=32,
         is_integrated=0,
     )
 
 
 def _memory_info(index: int) -> tuple[int, int]:
-    return max(0, _total() - Current.run.allocator(index).reserved), _total()
+    run = Current.run
+    run.notice_process_group()
+    return max(0, run.total - run.allowance - run.allocator(index).reserved), run.total
 
 
 def _set_fraction(fraction: float, index: int) -> None:
-    Current.run.allocator(index).capacity = int(fraction * _total())
+    Current.run.fractions[index] = fraction
+    Current.run.update_capacities()
 
 
 def _empty_cache() -> None:

@@ -116,6 +116,15 @@ class Generator(_Generator, metaclass=_GeneratorType):  # type: ignore[misc]
     def set_state(self, state: torch.Tensor) -> Generator:
         return self
 
+    def clone_state(self) -> Any:
+        return Generator(self._device)
+
+    def graphsafe_get_state(self) -> Generator:
+        return self
+
+    def graphsafe_set_state(self, state: Generator) -> Generator:
+        return self
+
     def get_offset(self) -> int:
         return 0
 

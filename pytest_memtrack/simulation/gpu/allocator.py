@@ -6,111 +6,21 @@ one way: where the real one would raise, this one notes the shortfall and goes o
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
-MiB = 2**20
-MIN_BLOCK = 512
-SMALL_REQUEST = MiB
-SMALL_SEGMENT = 2 * MiB
-OWN_SEGMENT_FROM = 10 * MiB
-ENDLESS = 2**56  # The address space of one segment.
-
-
-def round_up(size: int, step: int) -> int:
-    return -(-size // step) * step
-
-
-@dataclass(frozen=True)
-class Settings:
-    expandable: bool = False
-    max_split: int = ENDLESS
-    max_rounding: int = 20 * MiB
-    large_segment: int = 20 * MiB
-    ignored: tuple[str, ...] = ()  # Options that change real figures and are not modelled.
-
-    @classmethod
-    def parse(cls, text: str) -> Settings:
-        """From a value of PYTORCH_ALLOC_CONF."""
-        options = dict(re.findall(r"(\w+):(\[[^\]]*\]|[^,]*)", text.replace(" ", "")))
-        sizes = {}
-        for option, name in (
-            ("max_split_size_mb", "max_split"),
-            ("max_non_split_rounding_mb", "max_rounding"),
-            ("large_segment_size_mb", "large_segment"),
-        ):
-            if option in options:
-                if not (value := options.pop(option)).isdecimal() or int(value) == 0:
-                    raise ValueError(f"{option} must be a whole number above 0, not {value!r}")
-                sizes[name] = int(value) * MiB
-        if (expandable := options.pop("expandable_segments", "False")) not in ("True", "False"):
-            raise ValueError(f"expandable_segments must be True or False, not {expandable!r}")
-        ignored = tuple(
-            f"{option}:{value}"
-            for option, value in options.items()
-            if not option.startswith("pinned_") and (option, value) != ("backend", "native")
-        )
-        return cls(expandable=expandable == "True", ignored=ignored, **sizes)
-
-
-class Stat:
-    __slots__ = ("allocated", "current", "freed", "peak")
-
-    def __init__(self) -> None:
-        self.current = self.peak = self.allocated = self.freed = 0
-
-
-# As torch.cuda.memory_stats names them: each count, and the bytes that go with it.
-COUNTERS = {
-    "allocation": "allocated_bytes",
-    "segment": "reserved_bytes",
-    "inactive_split": "inactive_split_bytes",
-}
-STATS = (*COUNTERS, *COUNTERS.values(), "requested_bytes")
-POOLS = ("all", "small_pool", "large_pool")
-
-
-@dataclass(eq=False)
-class Pool:
-    small: bool
-    expandable: bool
-    stats: dict[str, tuple[Stat, Stat]]  # The device's total, and that of all pools of this size.
-    free: list[tuple[int, int, Block]] = field(default_factory=list)  # By size, then address.
-    unmapped: list[Block] = field(default_factory=list)
-
-    def count(self, name: str, change: int) -> None:
-        for stat in self.stats[name]:
-            stat.current += change
-            if change < 0:
-                stat.freed -= change
-            else:
-                stat.allocated += change
-                if stat.current > stat.peak:
-                    stat.peak = stat.current
-
-
-@dataclass(eq=False, slots=True, repr=False)
-class Block:
-    pool: Pool
-    address: int
-    size: int
-    requested: int = 0  # Zero while free.
-    mapped: bool = True  # False for the part of an expandable segment that has no memory behind it.
-    before: Block | None = None
-    after: Block | None = None
-
-
-@dataclass(eq=False, slots=True)
-class Successor:
-    """Takes over `original` if that is the very next block to be freed. If not, it is a new request."""
-
-    original: Block | Successor
-    requested: int
-    stream: int
-    block: Block | None = None
+from .blocks import POOLS, STATS, Block, Pool, PoolId, Stat, Successor
+from .settings import (
+    ENDLESS,
+    MIN_BLOCK,
+    OWN_SEGMENT_FROM,
+    SMALL_REQUEST,
+    SMALL_SEGMENT,
+    MiB,
+    Settings,
+    round_up,
+)
 
 
 class CachingAllocator:
@@ -118,13 +28,17 @@ class CachingAllocator:
         self, settings: Settings, capacity: int | None = None, on_overflow: Callable[[], None] = lambda: None
     ) -> None:
         self.settings = settings
-        self.capacity = capacity
+        self.capacity = capacity  # The most that it may reserve.
+        self.headroom = capacity  # The least that `need` has left of that. Negative once it has overflowed.
         self.retries = 0
         self._on_overflow = on_overflow
         self._stats = {name: {pool: Stat() for pool in POOLS} for name in STATS}
-        self._pools: dict[tuple[int, bool, bool], Pool] = {}
+        self._pools: dict[tuple[int, PoolId | None, bool, bool], Pool] = {}
+        self._capturing: list[PoolId] = []
+        self._users: dict[PoolId | None, int] = {}  # A private pool keeps its memory while it has any.
+        self._idle = 0  # Over the pools that have no users.
         self._next_address = 0
-        self._pending: deque[Block | Successor] = deque()
+        self._pending: deque[Block | Successor | PoolId] = deque()
         # A finalizer can run in any thread and in the middle of `allocate`, so it only leaves a note.
         self.free: Callable[[Block | Successor], None] = self._pending.append
 
@@ -141,6 +55,44 @@ class CachingAllocator:
     def reserved(self) -> int:
         return self._stats["reserved_bytes"]["all"].current
 
+    @property
+    def need(self) -> int:
+        """What would still be reserved if the cache were given back, as it is before a request fails."""
+        return self.reserved - self._idle
+
+    def set_capacity(self, capacity: int) -> None:
+        self.apply_frees()
+        if not self._stats["reserved_bytes"]["all"].allocated:
+            self.headroom = None  # The earlier capacity was never put to the test.
+        self.capacity = capacity
+        self._measure_headroom()
+
+    def _measure_headroom(self) -> None:
+        if self.capacity is not None:
+            room = self.capacity - self.need
+            if self.headroom is None or room < self.headroom:
+                self.headroom = room
+                if room < 0:
+                    self._on_overflow()
+
+    def begin_pool(self, pool_id: PoolId) -> None:
+        """Serve requests from a private pool until `end_pool`, and give that pool one more user."""
+        self.apply_frees()
+        self._capturing.append(pool_id)
+        self._add_users(pool_id, +1)
+
+    def end_pool(self, pool_id: PoolId) -> None:
+        self.apply_frees()
+        self._capturing.remove(pool_id)
+
+    def release_pool(self, pool_id: PoolId) -> None:
+        """One user fewer. It may be called from a finalizer, so it takes effect with the next frees."""
+        self._pending.append(pool_id)
+
+    def _add_users(self, pool_id: PoolId, change: int) -> None:
+        self._users[pool_id] = max(self._users.get(pool_id, 0) + change, 0)
+        self._idle = sum(pool.idle for pool in self._pools.values() if not self._users.get(pool.private))
+
     def allocate(self, requested: int, stream: int = 0) -> Block:
         self.apply_frees()
         return self._allocate(requested, stream)
@@ -154,7 +106,6 @@ class CachingAllocator:
         size = round_up(requested, MIN_BLOCK)
         pool = self._pool(stream, size <= SMALL_REQUEST)
         block = self._best_fit(pool, size)
-        grown = block is None
         if block is None:
             block = self._grow(pool, size)
         spare = block.size - size
@@ -166,8 +117,7 @@ class CachingAllocator:
             self._file(self._split(block, size))
         block.requested = requested
         self._count(block, +1)
-        if grown and self.capacity is not None and self.reserved > self.capacity:
-            self._on_overflow()
+        self._measure_headroom()
         return block
 
     def empty_cache(self) -> None:
@@ -176,6 +126,8 @@ class CachingAllocator:
 
     def _release_cached(self) -> None:
         for pool in self._pools.values():
+            if self._users.get(pool.private):
+                continue
             for _, _, block in list(pool.free):
                 if pool.expandable:
                     self._unmap(block)
@@ -194,11 +146,11 @@ class CachingAllocator:
                 stat.allocated = stat.freed = 0
 
     def _pool(self, stream: int, small: bool) -> Pool:
-        key = (stream, small, self.settings.expandable)
+        key = (stream, self._capturing[-1] if self._capturing else None, small, self.settings.expandable)
         if key not in self._pools:
             kind = "small_pool" if small else "large_pool"
             stats = {name: (pools["all"], pools[kind]) for name, pools in self._stats.items()}
-            self._pools[key] = Pool(small, self.settings.expandable, stats)
+            self._pools[key] = Pool(*key, SMALL_SEGMENT if small else self.settings.large_segment, stats)
         return self._pools[key]
 
     def apply_frees(self) -> None:
@@ -206,9 +158,12 @@ class CachingAllocator:
         pending = self._pending
         while pending:
             entry = pending.popleft()
-            if isinstance(entry, Successor) and entry.block is None:
+            if isinstance(entry, tuple):
+                self._add_users(entry, -1)
+            elif isinstance(entry, Successor) and entry.block is None:
                 if pending and pending[0] is entry.original:
-                    entry.block = _block_of(pending.popleft())
+                    pending.popleft()
+                    entry.block = _block_of(entry.original)
                 else:
                     entry.block = self._allocate(entry.requested, entry.stream)
                 entry.original = entry.block  # A long chain of sums must not stay in memory.
@@ -265,19 +220,16 @@ class CachingAllocator:
         """How much more must be reserved for a request that no free block serves."""
         if not pool.expandable:
             if pool.small or size < OWN_SEGMENT_FROM:
-                return self._page(pool)
+                return pool.page
             return round_up(size, 2 * MiB)
         growth = 0
         block: Block | None = self._lowest_gap(pool, size)
         while size > 0 and block is not None:
             if not block.mapped:
-                growth += min(block.size, round_up(size, self._page(pool)))
+                growth += min(block.size, round_up(size, pool.page))
             size -= block.size
             block = block.after
         return growth
-
-    def _page(self, pool: Pool) -> int:
-        return SMALL_SEGMENT if pool.small else self.settings.large_segment
 
     def _new_segment(self, pool: Pool, size: int) -> Block:
         self._next_address += ENDLESS
@@ -314,17 +266,21 @@ class CachingAllocator:
 
     def _map(self, gap: Block, size: int) -> Block:
         self._unfile(gap)
-        if (size := round_up(size, self._page(gap.pool))) < gap.size:
+        if (size := round_up(size, gap.pool.page)) < gap.size:
             self._file(self._split(gap, size))
         gap.mapped = True
         gap.pool.count("reserved_bytes", gap.size)
         return self._file(self._merge(gap))
 
+    def _whole_pages(self, block: Block) -> tuple[int, int]:
+        """Their offset within a block, and their size."""
+        head = -(block.address % ENDLESS) % block.pool.page
+        return head, max(block.size - head, 0) // block.pool.page * block.pool.page
+
     def _unmap(self, block: Block) -> None:
         """Give back the whole pages within a free block."""
-        page, offset = self._page(block.pool), block.address % ENDLESS
-        head = round_up(offset, page) - offset
-        if (size := (block.size - head) // page * page) <= 0:
+        head, size = self._whole_pages(block)
+        if not size:
             return
         self._unfile(block)
         if head:
@@ -356,7 +312,7 @@ class CachingAllocator:
     def _file(self, block: Block) -> Block:
         if block.mapped:
             insort(block.pool.free, (block.size, block.address, block))
-            _count_fragment(block, +1)
+            self._count_free(block, +1)
         else:
             block.pool.unmapped.append(block)
         return block
@@ -364,10 +320,24 @@ class CachingAllocator:
     def _unfile(self, block: Block) -> Block:
         if block.mapped:
             del block.pool.free[bisect_left(block.pool.free, (block.size, block.address))]
-            _count_fragment(block, -1)
+            self._count_free(block, -1)
         else:
             block.pool.unmapped.remove(block)
         return block
+
+    def _count_free(self, block: Block, sign: int) -> None:
+        pool = block.pool
+        if pool.expandable:
+            idle = sign * self._whole_pages(block)[1]
+        elif block.before is None and block.after is None:
+            idle = sign * block.size
+        else:
+            pool.count("inactive_split", sign)
+            pool.count("inactive_split_bytes", sign * block.size)
+            return
+        pool.idle += idle
+        if not self._users.get(pool.private):
+            self._idle += idle
 
 
 def _block_of(entry: Block | Successor) -> Block:
@@ -386,9 +356,3 @@ def _join(first: Block, second: Block) -> Block:
 
 def _reach(block: Block) -> int:
     return block.size + (block.after.size if block.after is not None and not block.after.mapped else 0)
-
-
-def _count_fragment(block: Block, sign: int) -> None:
-    if not block.pool.expandable and (block.before is not None or block.after is not None):
-        block.pool.count("inactive_split", sign)
-        block.pool.count("inactive_split_bytes", sign * block.size)
