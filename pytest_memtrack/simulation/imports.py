@@ -1,14 +1,17 @@
-"""Imports that happen during a simulation."""
+"""Imports that happen during a simulation, and names that were imported before it."""
 
 from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 from ..patches import Patches
 from ..torchlib.private import unset_fake_temporarily
+
+_KEEP_ORIGINALS = ("_io", "posix", __name__.partition(".")[0] + ".")
 
 
 class _Depth(threading.local):
@@ -37,3 +40,18 @@ def import_for_real(patches: Patches, after_import: Callable[[], None]) -> None:
         return load_for_real
 
     patches.wrap(sys.modules["importlib._bootstrap"], "_load_unlocked", wrap)
+
+
+def replace_everywhere(patches: Patches, replacements: Mapping[Any, object]) -> None:
+    """Replace functions under every name that a module has for them, as after `from os import remove`.
+
+    A module that is imported meanwhile keeps the replacement, which must therefore work at any time.
+    """
+    by_id = {id(function): replacement for function, replacement in replacements.items()}
+    for name, module in list(sys.modules.items()):
+        if isinstance(module, ModuleType) and not name.startswith(_KEEP_ORIGINALS):
+            names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module.
+            if not by_id.keys().isdisjoint(map(id, list(names.values()))):
+                for key, value in list(names.items()):
+                    if id(value) in by_id:
+                        patches.set(module, key, by_id[id(value)])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from types import ModuleType
 from typing import Any
 
@@ -11,10 +12,13 @@ from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib.adapter import handles
 from ...torchlib.ops import Args, Kwargs, Op
+from ..checkpoints import MARK, Checkpoints
+from ..state import simulating
 from ..tensors import values
 from ..tensors.backing import backing
 from ..tensors.tensor import MAP_LOCATION, SimulatedTensor, unpickle
 from .base import SimulationAdapter
+from .files import guarded
 
 _RELEASED_NAME = "pytest_memtrack.simulation.tensor.unpickle"  # In checkpoints that release 0.1.0 saved.
 
@@ -28,6 +32,9 @@ class Serialization(SimulationAdapter):
             library, "safe_globals", lambda: library.safe_globals([unpickle, (unpickle, _RELEASED_NAME)])
         )
         self.patches.wrap(library, "_load", _passing_on_location)
+        self.patches.wrap(
+            library, "_open_zipfile_writer", lambda open_writer: guarded(open_writer, _open_marked)
+        )
 
     @handles("set_")
     def _set(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
@@ -38,6 +45,16 @@ class Serialization(SimulationAdapter):
             return NotImplemented
         twin = self.mode.fake(torch.empty(0, dtype=torch.uint8, device=values.CPU).set_(args[1]))
         return self.mode.run(op, (args[0], twin.untyped_storage(), *args[2:]), kwargs)
+
+
+def _open_marked(checkpoints: Checkpoints, open_writer: Any, name_or_buffer: Any) -> Any:
+    """torch opens the file in C++. The mark lets a later simulation replace it."""
+    if isinstance(name_or_buffer, str | os.PathLike):
+        name_or_buffer = checkpoints.to_write(name_or_buffer, weights=True)
+    writer = open_writer(name_or_buffer)
+    if simulating():
+        writer.file_like.write_record(".simulated", MARK, len(MARK))
+    return writer
 
 
 def _passing_on_location(load: Any) -> Any:

@@ -1,0 +1,197 @@
+"""Keeps a simulated run from harming real checkpoints.
+
+The program carries on as if it had its way. What it writes over a real checkpoint goes to a scratch file,
+which it can read back. Deleting or renaming one is skipped. `adapters/files.py` routes file calls here.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import tempfile
+import threading
+from collections import Counter
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from ..errors import MemtrackError
+from ..torchlib.frames import quote_callers
+from .state import Current, simulating
+
+MARK = "saved by a pytest-memtrack simulation, so it holds no weights"  # Near the start of each such file.
+# torch.save's older format has no room for the mark, but names the function that loads a simulated tensor.
+_MARKED = re.compile(re.escape(MARK.encode()) + rb"|\A\x80.*cpytest_memtrack\.simulation\.", re.DOTALL)
+_HEAD_BYTES = 4096
+_MOST_DELETIONS = 1000
+_NOTED_PATHS = 3
+_SHARDS = (".safetensors", ".distcp")
+
+_WEIGHTS_NAME = re.compile(
+    r".*\.(pt|pth|ckpt|bin|safetensors|distcp|gguf|onnx|npy|npz|h5|nemo|msgpack|pkl|pth\.tar)", re.IGNORECASE
+)
+# torch.save's zip format, its older format, and safetensors.
+_WEIGHTS_HEAD = re.compile(
+    rb'PK\x03\x04.{26}.{0,256}/data\.pkl|\x80.{1,10}\x8a\nl\xfc\x9cF|.{4}\0{4}\{"', re.DOTALL
+)
+# What describes the weights in the same folder.
+_COMPANION_NAME = re.compile(
+    r".*\.(json|ya?ml|jinja|model)|\.metadata|(merges|vocab)\.txt|README\.md|zero_to_fp32\.py"
+)
+
+
+class Checkpoints:
+    """One simulation's view of the checkpoints on disk. Paths are given as the program wrote them."""
+
+    current: ClassVar[Checkpoints | None] = None
+
+    def __init__(self) -> None:
+        self.inside = threading.local()  # Its own file calls are not routed back to it.
+        self._scratch: str | None = None
+        self._elsewhere: dict[str, str] = {}  # Where a file or folder really is.
+        self._created: set[str] = set()
+        self._deleted = Counter[str]()
+        self._spared: dict[str, None] = {}
+
+    def to_read(self, path: Any) -> Any:
+        if self._elsewhere:
+            full = _absolute(path)
+            for name, place in reversed(self._elsewhere.items()):
+                if full == name or full.startswith(name + os.sep):
+                    return place + full[len(name) :]
+        return path
+
+    def to_write(self, path: Any, *, weights: bool = False) -> Any:
+        """For a write that replaces the file. `weights` says that whatever is there now is a checkpoint."""
+        full = _absolute(path)
+        if not os.path.lexists(full) and simulating():
+            self._created.add(full)
+        if full in self._created:
+            real = _has_real_head(full)  # The program may have copied it from a real one.
+        else:
+            real = self._is_real(full) or (weights and _is_unmarked(full))
+        if real:
+            return self._divert(full)
+        self._elsewhere.pop(full, None)
+        return path
+
+    def to_edit(self, path: Any) -> Any:
+        """For a write that keeps the contents, which are too large to copy."""
+        place = self.to_read(path)
+        if _has_real_head(place) and _absolute(place) not in self._created:
+            raise MemtrackError(
+                f"A simulated run must not change the real checkpoint {os.fsdecode(path)}:\n"
+                f"  {quote_callers()}\nOpen it for reading only, or give the run a copy."
+            )
+        return place
+
+    def skips_deleting(self, path: Any) -> bool:
+        full = _absolute(path)
+        if not self._is_real(full):
+            return self._elsewhere.pop(full, None) is not None and not os.path.lexists(full)
+        self._spare(full)
+        self._deleted[full] += 1
+        if self._deleted[full] > _MOST_DELETIONS:
+            raise MemtrackError(
+                f"This keeps deleting {os.fsdecode(path)}, a real checkpoint, which a simulation leaves:\n"
+                f"  {quote_callers()}\nGive the run an output folder of its own."
+            )
+        return True
+
+    def skips_creating(self, path: Any) -> bool:
+        """The program believes that it has deleted this folder or link."""
+        return self._deleted.pop(_absolute(path), 0) > 0 and os.path.lexists(path)
+
+    def skips_renaming(self, source: Any, target: Any) -> bool:
+        old, new = _absolute(source), _absolute(target)
+        if self._is_real(old) or (old in self._elsewhere and not os.path.lexists(old)):
+            self._elsewhere[new] = self.to_read(old)
+            return self.skips_deleting(old)
+        if self._is_real(new):
+            shutil.move(old, self._divert(new))
+            return True
+        self._elsewhere.pop(new, None)
+        for name in [name for name in self._created if name == old or name.startswith(old + os.sep)]:
+            self._created.remove(name)
+            self._created.add(new + name[len(old) :])
+        return False
+
+    def close(self) -> None:
+        """Simulated weights do not stay among real ones, where a loader might prefer them."""
+        for path in self._created:
+            shadows = path.endswith(".index.json") or (path.endswith(_SHARDS) and is_simulated(path))
+            if shadows and self._holds_weights(os.path.dirname(path)):
+                with suppress(FileNotFoundError):
+                    os.remove(path)
+        if self._scratch is not None:
+            shutil.rmtree(self._scratch)
+
+    def _is_real(self, path: str) -> bool:
+        """Whether it is a real checkpoint, a part of one, or a folder with one anywhere inside."""
+        if os.path.isdir(path):
+            return any(self._holds_weights(folder) for folder, _, _ in os.walk(path))
+        if path in self._created or not os.path.isfile(path):
+            return False
+        folder, name = os.path.split(path)
+        if name.startswith("latest") and not _WEIGHTS_NAME.fullmatch(name):  # It names a folder beside it.
+            return any(map(self._holds_weights, [folder, *_entries(folder)]))
+        return self._is_weights(path) or bool(_COMPANION_NAME.fullmatch(name) and self._holds_weights(folder))
+
+    def _is_weights(self, path: str) -> bool:
+        if path in self._created:
+            return False
+        return _is_unmarked(path) if _WEIGHTS_NAME.fullmatch(path) else _has_real_head(path)
+
+    def _holds_weights(self, folder: str) -> bool:
+        return any(map(self._is_weights, _entries(folder)))
+
+    def _divert(self, path: str) -> str:
+        self._spare(path)
+        self._scratch = self._scratch or tempfile.mkdtemp(prefix="memtrack-checkpoints-")
+        self._elsewhere.pop(path, None)
+        self._elsewhere[path] = os.path.join(tempfile.mkdtemp(dir=self._scratch), os.path.basename(path))
+        return self._elsewhere[path]
+
+    def _spare(self, path: str) -> None:
+        self._spared[path.removeprefix(os.getcwd() + os.sep)] = None
+        names, more = list(self._spared)[:_NOTED_PATHS], len(self._spared) - _NOTED_PATHS
+        Current.run.notes["checkpoints"] = (
+            "The run would have replaced or deleted real checkpoint files, which were left as they are: "
+            f"{', '.join(names)}{f' and {more} more' if more > 0 else ''}."
+        )
+
+
+def is_simulated(path: Any) -> bool:
+    return bool(_MARKED.search(_head(path)))
+
+
+def _is_unmarked(path: str) -> bool:
+    return bool(head := _head(path)) and not _MARKED.search(head)
+
+
+def _has_real_head(path: Any) -> bool:
+    return bool(_WEIGHTS_HEAD.match(head := _head(path))) and not _MARKED.search(head)
+
+
+def _head(path: Any) -> bytes:
+    """Empty for anything but a file. One that cannot be read gets the benefit of the doubt."""
+    if not os.path.isfile(path):
+        return b""
+    try:
+        with open(path, "rb") as file:
+            return file.read(_HEAD_BYTES)
+    except OSError:
+        return b"?"
+
+
+def _entries(folder: str) -> list[str]:
+    try:
+        return [os.path.join(folder, name) for name in os.listdir(folder)]
+    except OSError:
+        return []
+
+
+def _absolute(path: Any) -> str:
+    """With links among its folders followed. The last part may be a link that is to be replaced."""
+    folder, name = os.path.split(os.fsdecode(path).rstrip(os.sep))
+    return os.path.normpath(os.path.join(os.path.realpath(folder), name))

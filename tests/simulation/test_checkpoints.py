@@ -1,0 +1,175 @@
+"""Weights on disk: loading them by their headers, saving without data, and sparing the real ones."""
+
+import json
+import os
+import shutil
+from os import replace
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load, load_file, save, save_file
+
+from pytest_memtrack import Tracker
+from pytest_memtrack.errors import MemtrackError
+from pytest_memtrack.simulation.session import Simulation
+
+GiB = 2**30
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def weights():
+    return {"weight": torch.randn(2048, 1024)}
+
+
+@pytest.fixture
+def real(tmp_path, monkeypatch):
+    """The output folder of a real run."""
+    monkeypatch.chdir(tmp_path)
+    os.makedirs("out/step-1")
+    state = {"weight": torch.ones(3)}
+    torch.save(state, "out/ckpt.pt")
+    torch.save(state, "out/no-suffix")
+    torch.save(state, "out/old-format", _use_new_zipfile_serialization=False)
+    save_file(state, "out/step-1/model.safetensors")
+    Path("out/step-1/config.json").write_text("{}")
+    Path("out/latest").write_text("step-1")
+    os.symlink("ckpt.pt", "out/last.ckpt")
+    return tmp_path / "out"
+
+
+def test_a_file_of_any_size_loads_by_its_header(tmp_path):
+    entries = {
+        "ids": {"dtype": "I8", "shape": [3], "data_offsets": [0, 3]},
+        "weight": {"dtype": "I8", "shape": [64, GiB], "data_offsets": [3, 3 + 64 * GiB]},
+    }
+    header, path = json.dumps(entries).encode(), tmp_path / "model.safetensors"
+    path.write_bytes(len(header).to_bytes(8, "little") + header + bytes([4, 5, 6]))
+    os.truncate(path, path.stat().st_size + 64 * GiB)  # A hole, which takes no disk.
+    with Simulation(), Tracker() as tracker, safe_open(path, "pt") as file:
+        part = file.get_slice("weight")[:8]
+        assert (part.shape, tracker.peak().total) == ((8, GiB), 8 * GiB)
+        state = load_file(path)
+        assert (state["weight"].shape, state["ids"].tolist()) == ((64, GiB), [4, 5, 6])
+        with pytest.raises(SafetensorError, match="does not contain"):
+            file.get_tensor("bias")
+    os.truncate(path, GiB)
+    with Simulation(), pytest.raises(SafetensorError):
+        load_file(path)
+    path.unlink()
+
+
+def test_a_simulated_save_is_small_and_loads_only_in_a_simulation(tmp_path):
+    path = tmp_path / "model.safetensors"
+    with Simulation():
+        state = {"weight": torch.empty(GiB, dtype=torch.bfloat16), "step": torch.tensor(7)}
+        save_file(state, path, metadata={"format": "pt"})
+        for loaded in (load_file(path), load(save(state))):
+            assert (loaded["weight"].nbytes, loaded["step"].item()) == (2 * GiB, 7)
+        assert safe_open(path, "pt").metadata() == {"format": "pt"}
+        with pytest.raises(RuntimeError, match="share memory"):
+            save({"a": state["weight"], "b": state["weight"]})
+    assert path.stat().st_size < 1024
+    with pytest.raises(SafetensorError, match="simulation, so it holds no weights"):
+        load_file(path)
+
+
+def save_then_rename():
+    torch.save(weights(), "out/ckpt.tmp")
+    replace("out/ckpt.tmp", "out/ckpt.pt")
+    assert torch.load("out/ckpt.pt")["weight"].shape == (2048, 1024)
+
+
+def keep_the_previous():
+    Path("out/ckpt.pt").rename("out/previous.pt")
+    torch.save(weights(), "out/ckpt.pt")
+    assert torch.load("out/previous.pt")["weight"].shape == (3,)
+    os.remove("out/previous.pt")
+
+
+def start_afresh():
+    shutil.rmtree("out/step-1")
+    os.mkdir("out/step-1")
+    save_file(weights(), "out/step-1/model.safetensors")
+    assert load_file("out/step-1/model.safetensors")["weight"].shape == (2048, 1024)
+
+
+def swap_folders():
+    os.mkdir("out/tmp")
+    save_file(weights(), "out/tmp/model.safetensors")
+    shutil.rmtree("out/step-1")
+    os.rename("out/tmp", "out/step-1")
+
+
+def save_in_other_shards():
+    os.remove("out/step-1/model.safetensors")
+    save_file(weights(), "out/step-1/model-1-of-2.safetensors")
+    Path("out/step-1/model.safetensors.index.json").write_text("{}")
+
+
+def move_a_link():
+    os.unlink("out/last.ckpt")
+    os.symlink("step-1", "out/last.ckpt")
+
+
+HARMS = {
+    "torch.save": lambda: torch.save(weights(), "out/ckpt.pt"),
+    "through a link": lambda: torch.save(weights(), Path("out/last.ckpt")),
+    "old format": lambda: torch.save(weights(), "out/old-format", _use_new_zipfile_serialization=False),
+    "open": lambda: open("out/no-suffix", "wb").close(),
+    "os.open": lambda: os.close(os.open("out/ckpt.pt", os.O_WRONLY | os.O_TRUNC)),
+    "copy": lambda: shutil.copyfile("out/latest", "out/ckpt.pt"),
+    "config": lambda: Path("out/step-1/config.json").write_text("[]"),
+    "latest": lambda: Path("out/latest").write_text("step-2"),
+    "unlink": lambda: Path("out/ckpt.pt").unlink(),
+    "rmtree": lambda: shutil.rmtree("out", ignore_errors=True),
+    "move": lambda: shutil.move("out/step-1", "out/best"),
+    **{
+        harm.__name__: harm
+        for harm in (
+            save_then_rename,
+            keep_the_previous,
+            start_afresh,
+            swap_folders,
+            save_in_other_shards,
+            move_a_link,
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("harm", HARMS)
+def test_real_checkpoints_are_left_as_they_are(real, harm):
+    before = contents(real)
+    with Simulation() as simulation:
+        HARMS[harm]()
+    assert contents(real) == before
+    assert "left as they are: out" in simulation.notes[0]
+
+
+def test_other_files_and_simulated_checkpoints_change_as_usual(real):
+    (real / "log.txt").write_text("old")
+    with Simulation():
+        os.mkdir("out/step-2")
+        save_file(weights(), "out/step-2/model.safetensors")
+        torch.save({"epoch": 1}, "out/step-2/scheduler.pt")
+        torch.save(weights(), "out/step-2/old.pt", _use_new_zipfile_serialization=False)
+    with Simulation() as simulation:
+        torch.save({"epoch": 2}, "out/step-2/scheduler.pt")
+        shutil.rmtree("out/step-2")
+        (real / "log.txt").write_text("new")
+    assert not (real / "step-2").exists() and (real / "log.txt").read_text() == "new"
+    assert not simulation.notes
+
+
+def test_what_cannot_be_skipped_fails(real):
+    with Simulation():
+        with pytest.raises(MemtrackError, match=r"must not change the real checkpoint out/ckpt\.pt"):
+            open("out/ckpt.pt", "r+b").close()
+        with pytest.raises(MemtrackError, match="keeps deleting"):
+            while os.path.exists("out/ckpt.pt"):
+                os.remove("out/ckpt.pt")
