@@ -112,6 +112,31 @@ class Steps:
 
 
 @dataclass(frozen=True)
+class Uncollected:
+    """The figures that a device would have had without the tracker's garbage collections."""
+
+    peak: int
+    categories: dict[str, int] = field(default_factory=dict)
+    regions: dict[str, RegionFigures] = field(default_factory=dict)
+    at_end: int = 0  # Garbage that the run made, and that would still be there.
+    origins: tuple[Origin, ...] = ()  # The garbage when there was most, largest first.
+
+
+@dataclass(frozen=True)
+class Leak:
+    """Memory that accumulates in one loop, on one device."""
+
+    kind: str  # "tensors", "cycle", "graph" (autograd nodes) or "streams" (reserved memory).
+    device: str
+    bytes: int  # Added over `steps` iterations. An estimate for a graph.
+    steps: int
+    origins: tuple[Origin, ...] = ()  # Those bytes, largest first. A graph's counts are of nodes.
+    loop: str | None = None  # The module that each iteration calls, unless the loop is that of `Steps`.
+    levels: tuple[int, ...] = ()  # The device's total after each iteration, or `reserved` for streams.
+    holder: tuple[str, ...] = ()  # Sentences on what keeps it alive.
+
+
+@dataclass(frozen=True)
 class TimelinePoint:
     tick: int  # Allocations and frees so far on this device: a clock that repeats from run to run.
     levels: tuple[int, ...]  # In the order of CATEGORIES.
@@ -158,6 +183,15 @@ class DeviceMeasurement:
     capacity: int | None = None  # The memory of a simulated card.
     # What is left of it after the allocator's need and the allowance. Negative if the run does not fit.
     headroom: int | None = None
+    cyclic: int = 0  # The most at once that only the tracker's garbage collections had freed.
+    uncollected: Uncollected | None = None  # Set if they freed anything.
+    net: int = 0  # Made while tracking, and alive at the end.
+    left: tuple[Origin, ...] = ()  # The largest of that.
+
+    @property
+    def hidden_by_collections(self) -> int:
+        """How much higher the peak would have been without the tracker's garbage collections."""
+        return max(self.uncollected.peak - self.peak.total, 0) if self.uncollected else 0
 
 
 @dataclass(frozen=True)
@@ -173,6 +207,10 @@ class Measurement:
     notes: tuple[str, ...] = ()  # Caveats for the reader, such as threads that the meter could not see.
     classes: dict[str, str] = field(default_factory=dict)  # The class name of each module below a root.
     on_meta: dict[str, int] = field(default_factory=dict)  # Parameter bytes on meta, of each model that ran.
+    leaks: tuple[Leak, ...] = ()  # Looked for only under mem_no_leak.
+    # For broken `net` budgets, by region ("" is the whole test): sentences on what keeps the memory alive.
+    holders: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    rss: int | None = None  # The highest rise of the process and its children. Only under a budget for it.
 
     @property
     def default_devices(self) -> list[str]:

@@ -17,9 +17,10 @@ ModuleMetric = Literal[
 DeviceMetric = Literal[
     "peak", "allocated", "reserved", "phase_peak", "category_peak", "snapshot", "region_peak", "region_net"
 ]
-LeakMetric = Literal["growth_per_step", "reference_cycle"]
+BudgetMetric = Literal["net", "rss"]  # No baseline stores these.
+LeakMetric = Literal["growth_per_step", "reference_cycle", "graph_growth", "reserved_growth"]
 MissingMetric = Literal["baseline", "tensors", "selector", "steps"]  # What a check needed and did not find.
-Metric = Literal[DeviceMetric, ModuleMetric, LeakMetric, MissingMetric, "not_gathered"]
+Metric = Literal[DeviceMetric, BudgetMetric, ModuleMetric, LeakMetric, MissingMetric, "not_gathered"]
 
 # The figures of a module that a baseline stores and compares.
 GATED_MODULE_METRICS: tuple[ModuleMetric, ...] = (

@@ -41,6 +41,7 @@ class Session(State):
             self.patches.enter_context(self.following_thread())
             self.cuda_stats = CudaStats(self.patches)
             self.observer.refresh()
+            self.steps.start()
         except BaseException:
             self.patches.close()
             raise

@@ -96,7 +96,7 @@ class CallRecorder:
                 thread.mark((self._state.ledger.graphs.forget, graph))
             else:
                 self._lease(graph, result)
-        self._steps.after_call(module_node)
+        self._steps.after_call(module_node, result)
 
     @uncompiled
     def begin_backward(self, outputs: object) -> ThreadState | None:
@@ -108,6 +108,7 @@ class CallRecorder:
                 self._drop_failed_optimizers(thread)
                 with self._state.lock, no_torch_function():
                     thread.orphans = self._scanner.orphans(outputs)
+                    self._steps.before_backward(outputs)
             frame = sys._getframe(1)
             thread.outer_calls.append((thread.open_calls, thread.anchor))
             thread.anchor = (frame, allocating_site(frame, thread.anchor))

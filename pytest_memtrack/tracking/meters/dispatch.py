@@ -77,6 +77,8 @@ class CountingMode(private.TorchDispatchMode):
                         self._count(item, args)
             else:
                 self._count(out, args)
+                if meter.on_result is not None:
+                    meter.on_result(op, out, args)
                 if kind != FRESH and thread.passes:
                     meter.note_substitute(out, args, kind, thread.anchor[1])
             return out

@@ -54,6 +54,7 @@ class TensorMeter:
         self._on_subclass = on_subclass
         self._make_mode = make_mode
         self.handle_op = handle_op
+        self.on_result: Callable[[Any, Any, Any], None] | None = None  # Told of an op, result and arguments.
         self._wrapper_types: dict[type, bool] = {}
         self._foreign = ForeignMemory(self.allocations)
         self._early_labels: weakref.WeakKeyDictionary[Any, Claim] = weakref.WeakKeyDictionary()
