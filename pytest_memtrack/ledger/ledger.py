@@ -10,6 +10,7 @@ from collections.abc import Sequence
 
 from .autograd_nodes import Graphs
 from .device import BytesByOrigin, DeviceLedger, Watch, bytes_by_origin
+from .garbage import Garbage
 from .records import ACTIVATION, OTHER, Allocation, Claim, Event, Level, ModuleNode, Place, Substitute
 from .step_history import StepHistory
 
@@ -33,6 +34,8 @@ class Ledger:
         self.spans: set[object] = set()  # Open calls and regions: a new device joins them from zero.
         self.step_source: str | None = None
         self.histories: dict[str, StepHistory] = {}
+        self.garbage: dict[str, Garbage] = {}
+        self.uncollected_regions: dict[tuple[str, str], tuple[int, int]] = {}  # By name and device.
         self.regions: dict[str, dict[str, tuple[int, int, BytesByOrigin]]] = {}  # Peak, net and what it left.
         self.snapshots: dict[str, dict[str, tuple[Level, int, object]]] = {}  # Level, tick and GPU reading.
         self.collectives: list[tuple[str, ModuleNode | None, str, int]] = []
@@ -60,8 +63,11 @@ class Ledger:
         if device_ledger is None:
             device_ledger = self.devices[device] = DeviceLedger(device)
             self.histories[device] = StepHistory(device_ledger, self._step_count)
+            self.garbage[device] = Garbage(device_ledger)
             for span in self.spans:
                 device_ledger.begin(span)
+                if isinstance(span, Span):
+                    self.garbage[device].begin_region(span)
         return device_ledger
 
     def apply_claim(self, allocation: Allocation, claim: Claim, displace: bool) -> None:
@@ -82,6 +88,7 @@ class Ledger:
         for device, device_ledger in self.devices.items():
             device_ledger.begin(span)
             span.ticks[device] = device_ledger.tick
+            self.garbage[device].begin_region(span)
 
     def end_region(self, span: Span) -> None:
         self.spans.remove(span)
@@ -93,6 +100,9 @@ class Ledger:
             if net > net_before:
                 held = bytes_by_origin(device_ledger.made_since(span.ticks.get(device, 0)))
             highest[device] = (max(peak, peak_before), max(net, net_before), held)
+            peak, net = self.garbage[device].end_region(span)
+            peak_before, net_before = self.uncollected_regions.get((span.name, device), (peak, net))
+            self.uncollected_regions[span.name, device] = (max(peak, peak_before), max(net, net_before))
 
     def measure_region(self, span: Span, device: str) -> tuple[int, int]:
         """Its peak and its net change; so far, if it is still open."""
@@ -112,17 +122,25 @@ class Ledger:
                 highest[device] = (device_ledger.look(), device_ledger.tick, gpu_readings.get(device))
 
     def reset_peak(self) -> None:
-        for device_ledger in self.devices.values():
+        for device, device_ledger in self.devices.items():
+            self.garbage[device].settle()
             device_ledger.reset_peak()
+            self.garbage[device].reset_peak()
 
     def begin_collection(self) -> None:
         self._collected = []
 
     def end_collection(self, step_has_ended: bool) -> None:
-        """What a garbage collection freed was held only by reference cycles."""
+        """What the tracker's collection freed was held only by reference cycles."""
         collected, self._collected = self._collected or [], None
         for device, history in self.histories.items():
-            history.note_cyclic([pair for pair in collected if pair[0].device == device], step_has_ended)
+            if here := [pair for pair in collected if pair[0].device == device]:
+                history.note_cyclic(here, step_has_ended)
+                self.garbage[device].add(here)
+
+    def program_collects(self) -> None:
+        for garbage in self.garbage.values():
+            garbage.release()
 
     def restart_steps(self, source: str) -> None:
         self.step_source, self._step_count = source, 0

@@ -20,11 +20,8 @@ class StepHistory:
         device_ledger.step = steps_before
 
     def note_cyclic(self, collected: list[tuple[Allocation, int]], step_has_ended: bool) -> None:
-        if collected:
-            self.last_cyclic_step, self.cyclic = (
-                self._device_ledger.step - step_has_ended,
-                bytes_by_origin(collected),
-            )
+        self.last_cyclic_step = self._device_ledger.step - step_has_ended
+        self.cyclic = bytes_by_origin(collected)
 
     def end_step(self) -> None:
         device_ledger = self._device_ledger

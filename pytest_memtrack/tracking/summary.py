@@ -24,6 +24,7 @@ from ..measurement import (
     Snapshot,
     Steps,
     TimelinePoint,
+    Uncollected,
 )
 from .session import Session
 
@@ -100,6 +101,8 @@ class DeviceReader:
         named = {name: taken.get(device, (EMPTY, 0, None)) for name, taken in self._ledger.snapshots.items()}
         regions = {name: entry.get(device, (0, 0, {})) for name, entry in self._ledger.regions.items()}
         highest = zip(CATEGORIES, device_ledger.absolute(device_ledger.category_peaks)[1:], strict=True)
+        garbage = self._ledger.garbage[device]
+        left = self._origins(bytes_by_origin(device_ledger.made_since(0)))
         return DeviceMeasurement(
             peak=peak(session, device_ledger),
             final=current(session, device_ledger),
@@ -130,6 +133,10 @@ class DeviceReader:
                 )
             ),
             steps=self._steps(),
+            cyclic=garbage.cyclic()[0],
+            uncollected=self._uncollected() if garbage.ever else None,
+            net=sum(origin.bytes for origin in left),
+            left=left[:_LARGEST_ORIGINS],
             timeline=tuple(
                 TimelinePoint(
                     tick, device_ledger.absolute(level)[1:], place.phase, self._name(place.module_node), step
@@ -157,6 +164,22 @@ class DeviceReader:
             buffers=module_node.held.get((self._device, BUFFER), 0),
             snapshots={point: self._snapshot(points[point]) for point in SNAPSHOT_POINTS if point in points},
             **figures,
+        )
+
+    def _uncollected(self) -> Uncollected:
+        garbage = self._ledger.garbage[self._device]
+        garbage.settle()
+        total, *sizes = self._device_ledger.absolute(garbage.highest)
+        return Uncollected(
+            peak=total,
+            categories={name: size for name, size in zip(CATEGORIES, sizes, strict=True) if size},
+            regions={
+                name: RegionFigures(*figures)
+                for (name, device), figures in self._ledger.uncollected_regions.items()
+                if device == self._device
+            },
+            at_end=garbage.made,
+            origins=self._origins(garbage.cyclic()[1])[:_LARGEST_ORIGINS],
         )
 
     def _steps(self) -> Steps:

@@ -7,8 +7,12 @@ peak of one loop then differs from run to run.
 from __future__ import annotations
 
 import gc
+import inspect
+import sys
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
 
 from ...patches import Patches, Undo
 
@@ -17,6 +21,7 @@ _SAFETY_THRESHOLD = 5_000_000
 _EARLY_STEPS = 8
 _FROZEN_BY_PYTHON = 2_000  # Python 3.12 keeps a few hundred immortal objects there itself.
 _SHARE_OF_TIME = 0.02
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _next_catch_up = time.monotonic() + 10
 
 
@@ -52,6 +57,38 @@ def _thaw_for_program(phase: str, info: dict[str, int]) -> None:
     """A gc.collect() of the program's own must still reach older objects."""
     if info["generation"] == 2 and not Collector.running:
         gc.unfreeze() if phase == "start" else gc.freeze()
+
+
+def is_programs_own(phase: str, info: dict[str, int]) -> bool:
+    """For a callback of `gc`: whether the program is starting a collection. Python's own come by chance."""
+    automatic = gc.isenabled() and 0 < gc.get_threshold()[0] < gc.get_count()[0]
+    return phase == "start" and not Collector.running and not automatic
+
+
+class ImportFrames:
+    """Some imports, torch's among them, leave their callers' frames in a cycle, with all their locals.
+
+    That happens only to whichever test imports first, so it must not count as that test's garbage.
+    """
+
+    def __init__(self) -> None:
+        self._modules = len(sys.modules)
+
+    def release(self) -> None:
+        if len(sys.modules) == self._modules:
+            return
+        self._modules = len(sys.modules)
+        callers: set[FrameType] = set()
+        for found in gc.get_objects():
+            if type(found) is FrameType and found.f_code.co_filename.startswith("<frozen importlib"):
+                frame = found.f_back
+                while frame is not None and frame not in callers:
+                    callers.add(frame)
+                    frame = frame.f_back
+        for frame in callers:
+            if not frame.f_code.co_flags & _RESUMABLE:  # Clearing would close it.
+                with suppress(RuntimeError):  # It is still running.
+                    frame.clear()
 
 
 class Collector:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
+from typing import ClassVar
+
 from ...ledger.records import ModuleNode
 from ...torchlib.private import uncompiled
 from ..state import State
-from .gc import Collector
+from .gc import Collector, ImportFrames, is_programs_own
 
 # Each displaces those before it as the sign that an iteration has ended.
 _RANKS = {None: 0, "forward": 1, "optimizer": 2, "step": 3}
@@ -14,6 +17,8 @@ _EARLY_CALLS, _BATCH = 8, 64
 
 
 class StepDetector:
+    running: ClassVar[list[StepDetector]] = []  # Trackers can nest, and one's collection frees for all.
+
     def __init__(self, state: State) -> None:
         self.source: str | None = None
         self._state = state
@@ -21,10 +26,20 @@ class StepDetector:
         self._collector_between = Collector(state.meter.frees_storage)
         self._called: set[ModuleNode] = set()  # Outermost, since the last collection.
         self.compiler_ran = False
+        self._import_frames = ImportFrames()
         self._collection_owed = False
         self._first_called: ModuleNode | None = None
         self._ended = 0
         self._calls = 0  # Outermost ones, since an iteration last ended.
+
+    def start(self) -> None:
+        self._state.patches.append(StepDetector, "running", self)
+        self._state.patches.append(gc, "callbacks", self._on_collection)
+
+    @uncompiled
+    def _on_collection(self, phase: str, info: dict[str, int]) -> None:
+        if self._state.running and is_programs_own(phase, info):
+            self._state.meter.mark((self._state.ledger.program_collects,))
 
     def before_call(self, module_node: ModuleNode) -> None:
         if self._collection_owed and (module_node is self._first_called or self.source != "forward"):
@@ -35,15 +50,14 @@ class StepDetector:
         self._first_called = self._first_called or module_node
 
     def collect_between(self, due: bool) -> None:
-        # The compiler leaves its inputs in cycles, so whichever test compiled first would read higher.
-        compiled, self.compiler_ran = self.compiler_ran, False
-        if compiled:
-            self._collector_between.restart()
-        if due or compiled:
+        if due or self.compiler_ran:
             with self._state.lock:
                 self._collect(step_has_ended=False, collector=self._collector_between)
 
-    def after_call(self, module_node: ModuleNode) -> None:
+    def before_backward(self, outputs: object) -> None:
+        pass
+
+    def after_call(self, module_node: ModuleNode, result: object) -> None:
         self._calls += 1
         if module_node is self._first_called and self.source in (None, "forward"):
             self.end("forward")
@@ -76,10 +90,18 @@ class StepDetector:
             state.meter.mark((state.ledger.end_step,))
 
     def _collect(self, *, step_has_ended: bool, collector: Collector | None = None) -> None:
-        meter, ledger = self._state.meter, self._state.ledger
         step_has_ended |= self._collection_owed and collector is not None
         self._collection_owed &= collector is not None
         self._called.clear()
-        meter.mark((ledger.begin_collection,))
-        (collector or self._collector).collect()
-        meter.mark((ledger.end_collection, step_has_ended))
+        collector = collector or self._collector
+        self._import_frames.release()
+        # The compiler leaves its inputs in cycles, for whichever test compiled first. That is not counted.
+        compiled, self.compiler_ran = self.compiler_ran, False
+        if compiled:
+            collector.restart()
+        states = [] if compiled else [each._state for each in self.running if each._state.running]
+        for state in states:
+            state.meter.mark((state.ledger.begin_collection,))
+        collector.collect()
+        for state in states:
+            state.meter.mark((state.ledger.end_collection, step_has_ended))
