@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import pytest
 
 from . import child, hooks
@@ -27,7 +29,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if getattr(config, "memtrack_child", False):
         return
     collected = Collected(config)
-    if settings.prune:
+    if not settings.off and os.path.isdir(settings.baseline_dir):
         config.pluginmanager.register(collected, "memtrack-collected")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(Controller(config, collected), "memtrack-controller")

@@ -18,7 +18,8 @@ def render(run: Run) -> str:
     writer = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     devices = (d for r in run.results for v in r.verdicts for d in v.measurement.devices.values())
     card_columns = CARD_COLUMNS if any(device.capacity is not None for device in devices) else ()
-    writer.writerow((*COLUMNS, *card_columns))
+    remark = {"interrupted": run.interrupted} if run.interrupted else {}
+    writer.writerow((*COLUMNS, *card_columns, *remark))
     for result in sorted(run.results, key=lambda result: result.nodeid):
         test = _text(result.nodeid)
         for verdict in result.verdicts:
@@ -27,6 +28,7 @@ def render(run: Run) -> str:
             for name, device in sorted(measurement.devices.items()):
                 source = (test, name, measurement.rank, simulated)
                 card = [getattr(device, column) for column in card_columns]
+                card += remark.values()
                 writer.writerows(
                     (*source, p.tick, p.step, p.phase, _text(p.module or ""), sum(p.levels), *p.levels, *card)
                     for p in device.timeline

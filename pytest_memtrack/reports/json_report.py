@@ -24,6 +24,10 @@ _ALWAYS = ("kind", "device", "module", "metric", "expected", "actual", "fails")
 def render(run: Run) -> str:
     results = sorted(run.results, key=lambda result: result.nodeid)
     report: dict[str, Any] = {"schema": SCHEMA, "tests": {r.nodeid: _test(r, run.root) for r in results}}
+    if run.interrupted:
+        report["interrupted"] = run.interrupted
+    if run.warnings:
+        report["warnings"] = list(run.warnings)
     if run.changes is not None:
         report["baseline_changes"] = [
             {
@@ -69,6 +73,7 @@ def _process(verdict: Verdict, root: str) -> dict[str, Any]:
         "devices": {name: _device(measurement, name, root) for name in sorted(measurement.devices)},
         "collectives": to_plain(measurement.collective_totals),
         "unpaired": to_plain(alone),
+        **({"renamed": verdict.renamed} if verdict.renamed else {}),
         "notes": list(measurement.notes),
     }
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import get_args
 
 from ..checks.compare import compare, unpaired
+from ..checks.matching import align
 from ..checks.names import spans
 from ..measurement import default_devices
 from ..results import Baseline, BaselineChange, Direction, Result, Run, Tolerance, Verdict
 from ..sizes import format_size
 from .headlines import leading_change, leading_figure
-from .wording import counted, device_name, difference, first_few, movement, unpaired_phrases
+from .wording import counted, device_name, difference, first_few, movement, renamed_phrases, unpaired_phrases
 
 _MOST_EXTRAS = 4
 
@@ -161,6 +162,9 @@ def _remark(verdict: Verdict) -> str:
         peaks = [f for f in falls if f.metric == "peak" and f.device == lead.device and f != lead]
         phrases = [*(f"peak {movement(peak)}" for peak in peaks), what]
         phrases[0] = f"on {device_name(lead.device, verdict.measurement, with_rank=False)}, {phrases[0]}"
+    if any(finding.kind == "regression" for finding in verdict.findings):  # Too small to fail.
+        phrases.append(leading_change(verdict, "regression").words)
+    phrases += renamed_phrases(verdict.renamed)
     if verdict.baseline is not None:
         phrases += unpaired_phrases(unpaired(verdict.baseline, Baseline.of(verdict.measurement)))
     return first_few(phrases, 5)
@@ -215,6 +219,7 @@ def _describe(entry: BaselineChange, verdict: Verdict | None) -> str:
     if before is None:
         peaks = {name: after.devices[name].peak for name in default_devices(after.devices)}
         return ", ".join(f"peak {format_size(peak)} {on(name)}" for name, peak in peaks.items())
+    before, renamed = align(before, after)
     moved = compare(before, after, Tolerance(0, 0))
     phrases = [
         f"peak {movement(finding)} {on(finding.device)}" for finding in moved if finding.metric == "peak"
@@ -226,9 +231,16 @@ def _describe(entry: BaselineChange, verdict: Verdict | None) -> str:
     for lead, what in leads[:1]:
         if lead.metric != "peak":  # The peaks are in `phrases` already.
             phrases.append(what if phrases else f"{what} {on(lead.device)}")
-    phrases += unpaired_phrases(unpaired(before, after))
+    phrases += renamed_phrases(renamed) + unpaired_phrases(unpaired(before, after))
     if before.torch_version != after.torch_version:
         phrases.append(f"torch {before.torch_version} to {after.torch_version}")
+    for name, version in after.libraries.items():
+        if before.libraries.get(name, version) != version:
+            phrases.append(f"{name} {before.libraries[name]} to {version}")
+    if before.simulation != after.simulation:
+        phrases.append(f"simulation revision {before.simulation or 1} to {after.simulation}")
+    if not phrases and any(d.cyclic is None for d in before.devices.values()):
+        phrases.append("only the format, from schema 1")
     if not phrases and any(d.at_peak != before.devices.get(n, d).at_peak for n, d in after.devices.items()):
         phrases.append("only the categories at the peak")
     return first_few(phrases, 5)

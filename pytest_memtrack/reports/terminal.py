@@ -15,7 +15,7 @@ _MOST_LINES = 10
 def summary(run: Run, *, verbose: bool) -> list[str]:
     """The lines below the section's title, if there is anything to say. Bounded unless `verbose`."""
     most = None if verbose else _MOST_LINES
-    sections = [_peaks(run, None if verbose else _MOST_TESTS)]
+    sections = [[run.interrupted] if run.interrupted else [], _peaks(run, None if verbose else _MOST_TESTS)]
     if remarks := overview.remarks(run):
         lines = [f"  {nodeid}: {text}" for nodeid, text in remarks[:most]]
         title = "Passed, but no longer as in the baseline (--memtrack-update-baselines records this):"
@@ -24,6 +24,7 @@ def summary(run: Run, *, verbose: bool) -> list[str]:
         entries = overview.change_lines(run, most)
         lines = [f"  {action} {nodeid}{': ' if text else ''}{text}" for action, nodeid, text in entries]
         sections.append([overview.changes_count(run.changes), *lines, *_more(run.changes, lines)])
+    sections.append([f"Warning: {warning}" for warning in run.warnings])
     notes = overview.notes(run)
     sections.append([*(f"Note: {note}" for note in notes[:most]), *_more(notes, notes[:most])])
     return [one_line(line) for section in sections if section for line in ("", *section)][1:]

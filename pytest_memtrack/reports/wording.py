@@ -93,6 +93,17 @@ def unpaired_phrases(items: Iterable[Unpaired]) -> list[str]:
     return [f"{what} {merged_name(list(names))}" if names else what for (what, _), names in groups.items()]
 
 
+def renamed_phrases(renamed: dict[str, str]) -> list[str]:
+    """Such as "Net is now NetV2". Layers that moved alike share a phrase."""
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for old, new in renamed.items():
+        groups[template(old), template(new)].append(old)
+    return [
+        f"{merged_name(names)} is now {merged_name([renamed[name] for name in names])}"
+        for names in groups.values()
+    ]
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -34,7 +34,7 @@ def test_logits_stay_referenced_through_backward(project):
     assert failure.headline.endswith("with 2.00 MiB more activation memory at the peak")
     assert "look for 2.00 MiB of activations that live longer" in failure.message
     first_line = failure.message.partition("Live at")[2].splitlines()[2]
-    assert re.search(rf"2\.00 MiB +activation +{failure.cause} +LM\.head \(size of the growth", first_line)
+    assert re.search(rf"2\.00 MiB +activation +{failure.cause} +LM\.head \(its function grew", first_line)
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def test_falls_and_renames_are_listed():
     renamed = verdict_of(step(modules={"New": transformer()["GPT"]}), step())
     text = "\n".join(summarised(result("t.py::fell", fell), result("t.py::renamed", renamed)))
     assert "peak fell from 100.00 MiB to 90.00 MiB, GPT.head retained fell from 11.00 MiB to 1.00 MiB" in text
-    assert "new module New, vanished module GPT" in text
+    assert "GPT is now New, vanished module New.tokens" in text
 
 
 def test_an_update_says_what_changed():

@@ -19,6 +19,7 @@ from ...results import Finding
 from ...simulation.gpu.cards import Card, find_card, parse_card
 from .. import child
 from ..config.markers import argument, marker_arguments, one_of
+from ..config.options import as_meant
 from .base import EXTENSIONS, Extension, start_with_test
 
 if TYPE_CHECKING:
@@ -61,7 +62,8 @@ def pytest_configure(config: pytest.Config) -> None:
         f'{MARKER}(device="cpu", *, gpu=None): run on fake tensors; with "cuda", as if on a GPU.',
     )
     try:
-        config.stash[_CARDS] = [parse_card(line) for line in config.getini(GPUS_KEY)]
+        lines = (as_meant(config, line) for line in config.getini(GPUS_KEY))
+        config.stash[_CARDS] = [parse_card(line) for line in lines if line]
     except (TypeError, ValueError) as error:
         raise pytest.UsageError(f"{GPUS_KEY}: {error}") from None
     child.add_router(config, _route)

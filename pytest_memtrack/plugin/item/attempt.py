@@ -11,7 +11,6 @@ from typing import Any
 
 import pytest
 
-from ...baselines.store import Store
 from ...baselines.variant import Variant
 from ...checks.judge import judge
 from ...errors import MemtrackError, MemtrackWarning
@@ -23,15 +22,15 @@ from ...results import Baseline, Verdict
 from ...tracker import trackable
 from ...version import versions
 from ..config.options import SETTINGS
-from ..config.plan import Plan, file_of, name_of
+from ..config.plan import Plan
 from ..environments.base import EXTENSIONS
 from ..payload import attach_identity, attach_verdict
 from .accept_command import accept_command
 from .fixture import MemtrackFixture, benchmarked_call, memory_info, timing_of, was_timed
 from .late_fixtures import watch_requests
 from .own_processes import OwnProcesses
+from .stored import stored_baselines
 
-_STORE = pytest.StashKey[Store]()
 _DISTORTED = (
     "benchmark(...) ran while memory was tracked, so its timings are distorted by the tracker's overhead; "
     "use memtrack.benchmark(benchmark, fn, ...) instead"
@@ -108,7 +107,7 @@ class Attempt:
         stored: dict[Variant, Baseline] | None = None
         if plan.uses_baseline:
             try:
-                stored = self._stored()
+                stored = stored_baselines(self.item)
             except MemtrackError as error:
                 messages.append(str(error))
         checks = [
@@ -186,10 +185,6 @@ class Attempt:
         self._patches.close()
         self._requested.clear()
         self._failure = None  # Its traceback leads back here: a cycle that would keep the model alive.
-
-    def _stored(self) -> dict[Variant, Baseline]:
-        store = self.item.config.stash.setdefault(_STORE, Store(self.settings.baseline_dir))
-        return store.read(file_of(self.item)).get(name_of(self.item), {})
 
     def _explain(self, verdict: Verdict) -> str:
         config = self.item.config
