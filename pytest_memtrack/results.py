@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Literal
 
-from .measurement import DeviceMeasurement, Measurement
+from .measurement import DeviceMeasurement, Measurement, Origin
+
+# Raise it in each release whose simulation gives other figures for the same program.
+SIMULATION_REVISION = 2
+STORED_FUNCTIONS = 10  # For each device of a baseline.
 
 Direction = Literal["regression", "improvement"]  # A figure rose above its baseline, or fell below it.
 Kind = Literal[Direction, "budget", "leak", "missing"]
@@ -15,11 +22,20 @@ ModuleMetric = Literal[
     "parameters", "buffers", "inputs", "outputs", "retained", "forward_peak", "backward_peak"
 ]
 DeviceMetric = Literal[
-    "peak", "allocated", "reserved", "phase_peak", "category_peak", "snapshot", "region_peak", "region_net"
+    "peak",
+    "allocated",
+    "reserved",
+    "phase_peak",
+    "category_peak",
+    "snapshot",
+    "region_peak",
+    "region_net",
+    "cyclic",
 ]
 BudgetMetric = Literal["net", "rss"]  # No baseline stores these.
 LeakMetric = Literal["growth_per_step", "reference_cycle", "graph_growth", "reserved_growth"]
-MissingMetric = Literal["baseline", "tensors", "selector", "steps"]  # What a check needed and did not find.
+# What a check needed and did not find.
+MissingMetric = Literal["baseline", "tensors", "selector", "steps", "phase"]
 Metric = Literal[DeviceMetric, BudgetMetric, ModuleMetric, LeakMetric, MissingMetric, "not_gathered"]
 
 # The figures of a module that a baseline stores and compares.
@@ -70,9 +86,17 @@ class Figures:
     snapshots: dict[str, int] = field(default_factory=dict)
     regions: dict[str, dict[str, int]] = field(default_factory=dict)  # "peak" and "net".
     modules: dict[str, dict[str, int]] = field(default_factory=dict)  # An absent metric is zero.
+    cyclic: int | None = None  # None in an entry from schema 1, which has none of the fields below either.
+    # These only explain a failure. They are never gated, and a change in them alone is not recorded.
+    inputs: int = 0  # Of the largest model that ran.
+    functions: dict[str, dict[str, int]] = field(
+        default_factory=dict
+    )  # The largest at the peak, by category.
+    left_alive: dict[str, int] = field(default_factory=dict)  # What outlived the test, by function.
 
     @classmethod
     def of(cls, device: DeviceMeasurement, *, simulated: bool) -> Figures:
+        called = [module for module in device.modules.values() if module.calls]
         return cls(
             peak=device.peak.total,
             allocated=device.peak.allocated if simulated else None,
@@ -86,7 +110,39 @@ class Figures:
                 name: {metric: size for metric in GATED_MODULE_METRICS if (size := getattr(module, metric))}
                 for name, module in device.modules.items()
             },
+            cyclic=device.cyclic,
+            inputs=max(called, key=lambda module: module.parameters).inputs if called else 0,
+            functions=_largest_functions(device),
+            left_alive=_left_alive(device),
         )
+
+
+def function_name(origin: Origin) -> str | None:
+    """Such as "models.py:MLP.forward". It has no line or folder, so that most edits leave it alone."""
+    if origin.file is None or origin.function is None:
+        return None
+    return f"{PurePath(origin.file).name}:{origin.function.replace('<locals>.', '')}"
+
+
+def by_function(origins: Iterable[Origin]) -> dict[str, Counter[str]]:
+    """Each function's bytes by category, largest first."""
+    functions: dict[str, Counter[str]] = defaultdict(Counter)
+    for origin in origins:
+        if origin.bytes and (name := function_name(origin)):
+            functions[name][origin.category] += origin.bytes
+    return dict(sorted(functions.items(), key=lambda item: (-item[1].total(), item[0])))
+
+
+def _largest_functions(device: DeviceMeasurement) -> dict[str, dict[str, int]]:
+    largest = list(by_function(device.peak_origins).items())[:STORED_FUNCTIONS]
+    return {name: dict(sizes) for name, sizes in largest}
+
+
+def _left_alive(device: DeviceMeasurement) -> dict[str, int]:
+    # A fixture's model outlives the body too, with its gradients and optimizer state.
+    kept = (o for o in device.left if o.category not in ("parameter", "gradient", "optimizer"))
+    largest = list(by_function(kept).items())[:STORED_FUNCTIONS]
+    return {name: sizes.total() for name, sizes in largest if sizes.total() > 1024}
 
 
 @dataclass(frozen=True)
@@ -95,12 +151,22 @@ class Baseline:
 
     devices: dict[str, Figures]
     torch_version: str
+    simulation: int | None = None  # Its revision. None for a real run, and in schema 1, whose revision is 1.
+    libraries: dict[str, str] = field(default_factory=dict)  # The versions of those that allocated.
+    classes: dict[str, str] = field(default_factory=dict)  # Of the modules below the roots.
 
     @classmethod
-    def of(cls, measurement: Measurement) -> Baseline:
+    def of(cls, measurement: Measurement, libraries: dict[str, str] | None = None) -> Baseline:
         simulated = measurement.simulated is not None
         devices = {name: Figures.of(d, simulated=simulated) for name, d in measurement.devices.items()}
-        return cls(devices, measurement.torch_version)
+        modules = {name for figures in devices.values() for name in figures.modules}
+        return cls(
+            devices,
+            measurement.torch_version,
+            SIMULATION_REVISION if simulated else None,
+            libraries or {},
+            {name: kind for name, kind in measurement.classes.items() if name in modules},
+        )
 
 
 @dataclass(frozen=True)
@@ -159,10 +225,13 @@ class Verdict:
 
     measurement: Measurement
     findings: tuple[Finding, ...] = ()
-    baseline: Baseline | None = None  # In an update run, the one that is being replaced.
+    # With this run's names for modules and cards. In an update run, the one that is being replaced.
+    baseline: Baseline | None = None
     budgets: tuple[Budget, ...] = ()
     tolerance: Tolerance | None = None
     culprits: tuple[Culprit, ...] = ()  # Of regressions, then of improvements; each most likely first.
+    renamed: dict[str, str] = field(default_factory=dict)  # Modules, from the baseline's name to this run's.
+    libraries: dict[str, str] = field(default_factory=dict)  # The versions of those that allocated.
 
     def culprits_of(self, direction: Direction) -> list[Culprit]:
         return [culprit for culprit in self.culprits if culprit.lead.kind == direction]

@@ -1,4 +1,4 @@
-"""Schema 1 of the baseline file. It is frozen: docs/baselines.md describes it, and every release reads it."""
+"""The baseline file, as docs/baselines.md describes it. A released schema is frozen, and always read."""
 
 from __future__ import annotations
 
@@ -9,11 +9,11 @@ from typing import Any
 
 from ..measurement import CATEGORIES, METERS, PHASES
 from ..results import GATED_MODULE_METRICS, Baseline, Figures
-from . import syntax
+from . import folding, syntax
 from .syntax import FormatError, Mapping
 from .variant import Entries, Variant
 
-SCHEMA = 1
+SCHEMA = 2
 _HEADER = "# Written by pytest --memtrack-update-baselines. Figures are bytes."
 _ENTRY_KEYS = ("profile", "meter", "kind", "gpu", "rank", "torch", "devices")
 _DEVICE_KEYS = (
@@ -27,6 +27,8 @@ _DEVICE_KEYS = (
     "regions",
     "modules",
 )
+_ENTRY_KEYS_SINCE_2 = ("simulation", "libraries")
+_DEVICE_KEYS_SINCE_2 = ("cyclic", "inputs", "functions", "left_alive")
 _REGION_KEYS = ("peak", "net")
 _KIND = re.compile(r"(simulated )?[a-z0-9_+]+")
 
@@ -42,19 +44,19 @@ def loads(content: bytes) -> Entries:
     if schema > SCHEMA:
         cause = f"schema {schema} is newer than this release reads ({SCHEMA}); upgrade pytest-memtrack"
         raise FormatError(cause, root.lines["schema"])
-    if schema != SCHEMA:
+    if schema < 1:
         raise FormatError(f"schema {schema} does not exist", root.lines["schema"])
     _allow(root, ("schema", "tests"))
     tests = _mapping(root, "tests", required=True)
-    return {name: _read_test(tests, name) for name in tests}
+    return {name: _read_test(tests, name, schema) for name in tests}
 
 
-def _read_test(tests: Mapping, name: str) -> dict[Variant, Baseline]:
+def _read_test(tests: Mapping, name: str, schema: int) -> dict[Variant, Baseline]:
     if not isinstance(tests[name], list) or not all(isinstance(entry, Mapping) for entry in tests[name]):
         raise _wrong_type(tests, name, "a list of entries")
     variants: dict[Variant, Baseline] = {}
     for entry in tests[name]:
-        _allow(entry, _ENTRY_KEYS)
+        _allow(entry, _ENTRY_KEYS + (_ENTRY_KEYS_SINCE_2 if schema > 1 else ()))
         variant = Variant(
             profile=_text(entry, "profile"),
             meter=_text(entry, "meter"),
@@ -69,8 +71,16 @@ def _read_test(tests: Mapping, name: str) -> dict[Variant, Baseline]:
         if variant in variants:
             raise FormatError(f"duplicate entry for {name!r} ({variant})", entry.line)
         devices = _mapping(entry, "devices", required=True)
-        figures = {device: _read_device(_mapping(devices, device)) for device in devices}
-        variants[variant] = Baseline(_with_empty_modules(figures), _text(entry, "torch"))
+        classes: dict[str, str] = {}
+        figures = {device: _read_device(_mapping(devices, device), schema, classes) for device in devices}
+        libraries = _mapping(entry, "libraries")
+        variants[variant] = Baseline(
+            _with_empty_modules(figures),
+            _text(entry, "torch"),
+            _integer(entry, "simulation") if "simulation" in entry else None,
+            {library: _text(libraries, library) for library in libraries},
+            classes,
+        )
     return variants
 
 
@@ -91,9 +101,10 @@ def _without_empty_modules(devices: dict[str, Figures]) -> dict[str, Figures]:
     }
 
 
-def _read_device(device: Mapping) -> Figures:
-    _allow(device, _DEVICE_KEYS)
-    regions, modules = _mapping(device, "regions"), _mapping(device, "modules")
+def _read_device(device: Mapping, schema: int, classes: dict[str, str]) -> Figures:
+    """Adds its modules' classes to `classes`."""
+    _allow(device, _DEVICE_KEYS + (_DEVICE_KEYS_SINCE_2 if schema > 1 else ()))
+    regions, functions = _mapping(device, "regions"), _mapping(device, "functions")
     return Figures(
         peak=_integer(device, "peak"),
         allocated=_integer(device, "allocated") if "allocated" in device else None,
@@ -103,8 +114,27 @@ def _read_device(device: Mapping) -> Figures:
         categories=_sizes(device, "categories", CATEGORIES),
         snapshots=_sizes(device, "snapshots"),
         regions={name: _read_region(_mapping(regions, name)) for name in regions},
-        modules={name: _sizes(modules, name, GATED_MODULE_METRICS) for name in modules},
+        modules=_read_modules(_mapping(device, "modules"), schema, classes),
+        cyclic=_integer(device, "cyclic") if "cyclic" in device else None,
+        inputs=_integer(device, "inputs") if "inputs" in device else 0,
+        functions={name: _sizes(functions, name, CATEGORIES) for name in functions},
+        left_alive=_sizes(device, "left_alive"),
     )
+
+
+def _read_modules(rows: Mapping, schema: int, classes: dict[str, str]) -> dict[str, dict[str, int]]:
+    if schema == 1:
+        return {name: _sizes(rows, name, GATED_MODULE_METRICS) for name in rows}
+    sizes, kinds = {}, {}
+    for name in rows:
+        row = _mapping(rows, name)
+        _allow(row, ("class", *GATED_MODULE_METRICS))
+        sizes[name] = {metric: _integer(row, metric) for metric in row if metric != "class"}
+        if "class" in row:
+            kinds[name] = _text(row, "class")
+    modules = folding.unfold(rows.lines)
+    classes.update({module: kinds[name] for module, name in modules.items() if name in kinds})
+    return {module: sizes[name] for module, name in modules.items()}
 
 
 def _read_region(region: Mapping) -> dict[str, int]:
@@ -170,17 +200,27 @@ def _describe(value: object) -> str:
 
 
 def dumps(entries: Entries) -> bytes:
-    """The same entries always give the same bytes, with one line for each module."""
+    """The same entries always give the same bytes."""
     names = sorted(name for name, variants in entries.items() if variants)
-    lines = [_HEADER, f"schema: {SCHEMA}", "tests:" if names else "tests: {}"]
+    # Pruning alone must not make a file unreadable to the release that wrote it.
+    schema = 1 if all(_fits_schema_1(b) for name in names for b in entries[name].values()) else SCHEMA
+    lines = [_HEADER, f"schema: {schema}", "tests:" if names else "tests: {}"]
     for name in names:
         lines.append(syntax.key(name, "  "))
         for variant in sorted(entries[name], key=Variant.order):
-            lines.extend(_write_entry(variant, entries[name][variant]))
+            lines.extend(_write_entry(variant, entries[name][variant], schema))
     return "\n".join([*lines, ""]).encode()
 
 
-def _write_entry(variant: Variant, baseline: Baseline) -> Iterator[str]:
+def _fits_schema_1(baseline: Baseline) -> bool:
+    if baseline.simulation is not None or baseline.libraries or baseline.classes:
+        return False
+    return not any(
+        f.cyclic is not None or f.inputs or f.functions or f.left_alive for f in baseline.devices.values()
+    )
+
+
+def _write_entry(variant: Variant, baseline: Baseline, schema: int) -> Iterator[str]:
     indent = " " * 6
     yield f"    - profile: {syntax.scalar(variant.profile)}"
     yield f"{indent}meter: {variant.meter}"
@@ -190,15 +230,36 @@ def _write_entry(variant: Variant, baseline: Baseline) -> Iterator[str]:
     if variant.rank is not None:
         yield f"{indent}rank: {variant.rank}"
     yield f"{indent}torch: {syntax.scalar(baseline.torch_version)}"
+    if baseline.simulation is not None:
+        yield f"{indent}simulation: {baseline.simulation}"
+    if baseline.libraries:
+        yield f"{indent}libraries:"
+    for library, version in sorted(baseline.libraries.items()):
+        yield f"{syntax.key(library, indent + '  ')} {syntax.scalar(version)}"
     yield f"{indent}devices:" + ("" if baseline.devices else " {}")
     devices = _without_empty_modules(baseline.devices)
     for device in sorted(devices):
         yield syntax.key(device, indent + "  ")
-        yield from _write_device(devices[device], indent + "    ")
+        modules = _module_rows(devices[device], baseline.classes, schema)
+        yield from _write_device(devices[device], modules, indent + "    ")
 
 
-def _write_device(figures: Figures, indent: str) -> Iterator[str]:
-    totals = {"peak": figures.peak, "allocated": figures.allocated, "reserved": figures.reserved}
+def _module_rows(figures: Figures, classes: dict[str, str], schema: int) -> dict[str, str]:
+    rows = {}
+    for name, sizes in figures.modules.items():
+        kind = {"class": syntax.scalar(classes[name], in_flow=True)} if name in classes else {}
+        rows[name] = _row({**kind, **sizes}, ("class", *GATED_MODULE_METRICS))
+    return rows if schema == 1 else dict(folding.fold(rows, classes))
+
+
+def _write_device(figures: Figures, modules: dict[str, str], indent: str) -> Iterator[str]:
+    totals = {
+        "peak": figures.peak,
+        "allocated": figures.allocated,
+        "reserved": figures.reserved,
+        "cyclic": figures.cyclic,
+        "inputs": figures.inputs or None,
+    }
     yield from (f"{indent}{name}: {size}" for name, size in totals.items() if size is not None)
     sections: dict[str, dict[str, Any]] = {
         "at_peak": _in_order(figures.at_peak, CATEGORIES),
@@ -206,7 +267,9 @@ def _write_device(figures: Figures, indent: str) -> Iterator[str]:
         "categories": _in_order(figures.categories, CATEGORIES),
         "snapshots": dict(sorted(figures.snapshots.items())),
         "regions": {name: _row(figures.regions[name], _REGION_KEYS) for name in sorted(figures.regions)},
-        "modules": {name: _row(sizes, GATED_MODULE_METRICS) for name, sizes in figures.modules.items()},
+        "functions": {name: _row(figures.functions[name], CATEGORIES) for name in sorted(figures.functions)},
+        "left_alive": dict(sorted(figures.left_alive.items())),
+        "modules": modules,
     }
     for section, rows in sections.items():
         if rows:
@@ -214,9 +277,9 @@ def _write_device(figures: Figures, indent: str) -> Iterator[str]:
             yield from (f"{syntax.key(name, indent + '  ')} {row}" for name, row in rows.items())
 
 
-def _in_order(sizes: dict[str, int], order: Sequence[str]) -> dict[str, int]:
+def _in_order(sizes: dict[str, Any], order: Sequence[str]) -> dict[str, Any]:
     return {name: sizes[name] for name in order if name in sizes}
 
 
-def _row(sizes: dict[str, int], order: Sequence[str]) -> str:
+def _row(sizes: dict[str, Any], order: Sequence[str]) -> str:
     return "{" + ", ".join(f"{name}: {size}" for name, size in _in_order(sizes, order).items()) + "}"

@@ -111,9 +111,9 @@ def _unquoted(text: str) -> int | str | None:
 
 
 @lru_cache(maxsize=4096)
-def scalar(text: str) -> str:
+def scalar(text: str, *, in_flow: bool = False) -> str:
     """`text` on one line, quoted unless every YAML reader would take it for that text."""
-    if _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS:
+    if _PLAIN.fullmatch(text) and text.lower() not in _KEYWORDS and (text.isidentifier() or not in_flow):
         return text
     return yaml.safe_dump(text, default_style='"', allow_unicode=True, width=float("inf")).rstrip("\n")
 

@@ -43,6 +43,7 @@ def _pairs(old: Figures, new: Figures) -> Iterator[_Pair]:
     yield FigureKey("peak"), old.peak, new.peak
     yield FigureKey("allocated"), old.allocated, new.allocated
     yield FigureKey("reserved"), old.reserved, new.reserved
+    yield FigureKey("cyclic"), old.cyclic, new.cyclic
     for name, size in new.phases.items():
         yield FigureKey("phase_peak", phase=name), old.phases.get(name), size
     for name in {**new.categories, **old.categories}:
@@ -62,7 +63,8 @@ def _pairs(old: Figures, new: Figures) -> Iterator[_Pair]:
 
 def total_figures(figures: Figures) -> dict[FigureKey, int]:
     """The size of each compared figure that belongs to no module."""
-    return {figure: size for figure, _, size in _pairs(_UNUSED, figures) if size is not None}
+    sizes = {figure: size for figure, _, size in _pairs(_UNUSED, figures) if size is not None}
+    return {figure: size for figure, size in sizes.items() if size or figure.metric != "cyclic"}
 
 
 def unpaired(before: Baseline, after: Baseline) -> list[Unpaired]:

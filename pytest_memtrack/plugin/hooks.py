@@ -43,11 +43,19 @@ class _Running:
             clear_caches()
             self._cleared = True
         # Also under --memtrack-off, so that a test draws the same data with and without its gates.
-        if self._plan.asked and self._settings.seed is not None and not self._seeded:
+        if self._settings.seed is not None and not self._seeded and self._must_repeat():
             from ..torchlib.seeding import seeded
 
             self.cleanup.enter_context(seeded(self._settings.seed))
             self._seeded = True
+
+    def _must_repeat(self) -> bool:
+        """--memtrack-all leaves a test's random numbers alone, unless it records or compares the test."""
+        if self._plan.asked or self._settings.update:
+            return True
+        from .item.stored import has_baseline
+
+        return has_baseline(self._item)
 
     def with_fixture(self) -> Attempt:
         """The fixture may be asked for late, through `getfixturevalue`."""

@@ -49,6 +49,12 @@ def attach_verdict(
     payload["verdicts"] = [to_plain(_trimmed(verdict, set(item.config.stash[SETTINGS].reports)))]
     payload["timing"] = to_plain(timing)
     payload["record"] = record
+    if report.failed and verdict.failed:
+        from ..reports.location import culprit_line
+
+        # Tools that annotate a pull request put a failure where its report says it is.
+        if line := culprit_line(verdict, str(item.config.rootpath)):
+            report.location = line[0], line[1] - 1, report.location[2]
 
 
 def _trimmed(verdict: Verdict, formats: set[str]) -> Verdict:

@@ -42,19 +42,15 @@ def _closing(failure: Failure, accept_command: str) -> list[str]:
     baseline, measurement = failure.verdict.baseline, failure.measurement
     lines = []
     if baseline is not None:
-        phrases = wording.unpaired_phrases(unpaired(baseline, Baseline.of(measurement)))
+        phrases = wording.renamed_phrases(failure.verdict.renamed)
+        phrases += wording.unpaired_phrases(unpaired(baseline, Baseline.of(measurement)))
         if phrases:
             lines.append(f"Since the baseline: {wording.first_few(phrases, None if failure.verbose else 4)}.")
-        if failure.direction and baseline.torch_version != measurement.torch_version:
-            lines.append(
-                f"The baseline was recorded with torch {baseline.torch_version}; "
-                f"this run used torch {measurement.torch_version}."
-            )
     lines += [f"Note: {note}" for note in measurement.notes]
     if failure.hidden:
         lines.append(f"-vv shows {counted(failure.hidden, 'more row')}.")
     lines = [wording.one_line(line) for line in lines]
-    if failure.direction:
+    if failure.direction or any(finding.metric == "phase" for finding in failure.failing["missing"]):
         # A test that fails is not recorded.
         blocker = "leak" if failure.failing["leak"] else "budget" if failure.failing["budget"] else None
         first = f", once the {blocker} check passes" if blocker else ""

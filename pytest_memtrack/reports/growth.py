@@ -1,13 +1,14 @@
-"""What kind of memory a regression is made of, and which source lines may have allocated it."""
+"""What kind of memory a regression is made of, and which functions allocated it."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..checks.compare import change
-from ..measurement import CATEGORIES, DeviceMeasurement
-from ..results import Verdict
+from ..measurement import CATEGORIES
+from ..results import STORED_FUNCTIONS, Verdict, by_function, function_name
 from .breakdown import SourceLine
 
 
@@ -15,9 +16,11 @@ from .breakdown import SourceLine
 class Growth:
     category: str | None = None
     at_peak: int = 0  # How much more of it is live at the peak, if the peak regressed.
+    # How much more each function holds at the peak, by its name and the category. Largest first.
+    functions: dict[tuple[str, str], int] = field(default_factory=dict)
 
-    def is_size_of(self, line: SourceLine) -> bool:
-        return line.first.category == self.category and abs(line.bytes - self.at_peak) * 20 < self.at_peak
+    def of_function_with(self, line: SourceLine) -> int:
+        return self.functions.get((function_name(line.first) or "", line.first.category), 0)
 
 
 def changes_at_peak(verdict: Verdict, device: str | None) -> dict[str, int]:
@@ -29,27 +32,48 @@ def changes_at_peak(verdict: Verdict, device: str | None) -> dict[str, int]:
     return {name: size for name in CATEGORIES if (size := after.peak[name] - before.at_peak.get(name, 0))}
 
 
+def _functions_that_grew(verdict: Verdict, device: str | None) -> dict[tuple[str, str], int]:
+    before = verdict.baseline.devices.get(device or "") if verdict.baseline else None
+    after = verdict.measurement.devices.get(device or "")
+    if before is None or after is None or not before.functions:
+        return {}
+    now = by_function(after.peak_origins)
+    # A function that the baseline does not name may have been too small to store, or had another name.
+    totals = [sum(sizes.values()) for sizes in before.functions.values()]
+    unlisted = min(totals) if len(totals) >= STORED_FUNCTIONS else 0
+    vanished: Counter[str] = Counter()
+    for name in before.functions.keys() - now.keys():
+        vanished.update(before.functions[name])
+    growth = {}
+    for name, sizes in now.items():
+        for category, size in sizes.items():
+            known = before.functions.get(name)
+            growth[name, category] = size - (
+                known.get(category, 0) if known else unlisted + vanished[category]
+            )
+    least = max(max(growth.values(), default=0) // 20, verdict.tolerance.abs if verdict.tolerance else 0)
+    return {key: size for key, size in sorted(growth.items(), key=lambda item: -item[1]) if size > least}
+
+
 def growth_on(verdict: Verdict, device: str | None) -> Growth:
     regressions = [f for f in verdict.findings if (f.kind, f.device) == ("regression", device)]
+    functions = _functions_that_grew(verdict, device) if regressions else {}
     changes = changes_at_peak(verdict, device)
     if changes and any(finding.metric == "peak" for finding in regressions):
-        return Growth(*max(changes.items(), key=lambda item: item[1]))
+        return Growth(*max(changes.items(), key=lambda item: item[1]), functions)
     if maxima := [finding for finding in regressions if finding.category]:
-        return Growth(max(maxima, key=change).category)
+        return Growth(max(maxima, key=change).category, functions=functions)
     lead = next((c.lead for c in verdict.culprits_of("regression") if c.lead.device == device), None)
-    return Growth("activation" if lead and lead.metric == "retained" else None)
+    return Growth("activation" if lead and lead.metric == "retained" else None, functions=functions)
 
 
-def by_suspicion(
-    lines: Sequence[SourceLine], growth: Growth, suspected: Set[str], device: DeviceMeasurement
-) -> list[SourceLine]:
-    """Lines of the category that grew come first: the suspects' own, then those as large as the growth."""
+def by_suspicion(lines: Sequence[SourceLine], growth: Growth, suspected: Set[str]) -> list[SourceLine]:
+    """Lines of the category that grew come first: those of functions that grew, then the suspects' own."""
 
-    def suspicion(line: SourceLine) -> tuple[bool, int, bool, bool]:
-        sized = growth.is_size_of(line)
-        # Of two such lines, a module's result is the one that a variable can keep alive.
-        module = device.modules.get(line.first.module or "")
-        is_output = sized and module is not None and module.outputs == line.bytes
-        return line.first.category == growth.category, line.bytes_within(suspected), sized, is_output
+    def suspicion(line: SourceLine) -> tuple[bool, bool, int, int]:
+        grown = growth.of_function_with(line)
+        # Within a function, the line that is nearest to its growth in size.
+        share = grown * min(line.bytes, grown) // max(line.bytes, grown, 1)
+        return line.first.category == growth.category, grown > 0, line.bytes_within(suspected), share
 
     return sorted(lines, key=suspicion, reverse=True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..checks.compare import change
 from ..checks.names import template
 from ..measurement import Measurement
-from ..results import Direction, Finding, Kind, Verdict
+from ..results import SIMULATION_REVISION, Direction, Finding, Kind, Verdict
 from ..sizes import format_size
 from .growth import changes_at_peak
 from .wording import culprit_name, device_name, figure_name, modules_name, movement
@@ -44,7 +44,26 @@ def headlines(verdict: Verdict) -> list[str]:
         where = device_name(lead.device, verdict.measurement)
         lines.append(f"Memory fell on {where}, and --memtrack-strict wants that recorded: {what}")
     lines += [_where(verdict.measurement) + (f.detail or f.metric) for f in failing["missing"]]
+    if failing["regression"] or failing["improvement"]:
+        lines[:0] = _simulation_changed(verdict)
     return lines
+
+
+def _simulation_changed(verdict: Verdict) -> list[str]:
+    if verdict.baseline is None or not verdict.measurement.simulated:
+        return []
+    recorded = verdict.baseline.simulation or 1
+    if recorded == SIMULATION_REVISION:
+        return []
+    advice = (
+        "Record it again with --memtrack-update-baselines, on code that you trust."
+        if recorded < SIMULATION_REVISION
+        else "Upgrade pytest-memtrack to the release that recorded it."
+    )
+    return [
+        f"The simulation has changed since this baseline was recorded (revision {recorded} then, "
+        f"{SIMULATION_REVISION} here), so figures move with no change of yours. {advice}"
+    ]
 
 
 def _where(measurement: Measurement) -> str:
@@ -63,6 +82,7 @@ def leading_change(verdict: Verdict, kind: Direction) -> LeadingChange:
         if finding.kind == kind and finding.metric == "not_gathered":
             return LeadingChange(finding, f"unsharded memory {movement(finding)}. {finding.detail}")
     totals = [finding for finding in verdict.findings if finding.kind == kind and finding.module is None]
+    totals = [finding for finding in totals if finding.fails] or totals
     culprits = verdict.culprits_of(kind)
     blamed_bytes = sum(culprit.weight for culprit in culprits)
     # Modules that account for less than a quarter of every total that moved must not take the headline.

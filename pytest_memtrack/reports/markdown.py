@@ -22,6 +22,7 @@ _LONGEST_MESSAGE = 5_000
 def render(run: Run) -> str:
     failed = sorted(filter(overview.has_failed, run.results), key=lambda r: overview.natural_order(r.nodeid))
     blocks = [f"## Memory: {_outcome(run, len(failed))}"]
+    blocks.append(_code(run.interrupted or ""))
     blocks.append(_within(_FAILURES_BYTES, map(_failure, failed), len(failed)))
     if run.changes is not None:
         entries = overview.change_lines(run, _MOST_ROWS)
@@ -34,6 +35,8 @@ def render(run: Run) -> str:
     if remarks := overview.remarks(run):
         lines = (f"- {_code(nodeid)} {_code(text)}" for nodeid, text in remarks[:_MOST_ROWS])
         blocks += ["**Passed, but no longer as in the baseline**", _within(_LIST_BYTES, lines, len(remarks))]
+    if run.warnings:
+        blocks += ["**Not checked**", "\n".join(f"- {_code(warning)}" for warning in run.warnings)]
     if notes := overview.notes(run):
         blocks += ["**Notes**", _within(_LIST_BYTES, (f"- {_code(note)}" for note in notes), len(notes))]
     return "\n\n".join(block for block in blocks if block) + "\n"
@@ -41,11 +44,13 @@ def render(run: Run) -> str:
 
 def _outcome(run: Run, failed: int) -> str:
     tests = counted(len(run.results), "tracked test")
-    if failed:
+    if failed and not run.interrupted:
         return f"{failed:,} of {tests} failed"
     # As after a collection error, which must not read as a pass.
-    if not any(result.verdicts for result in run.results):
+    if not failed and not any(result.verdicts for result in run.results):
         return "no tracked test ran"
+    if run.interrupted:
+        return f"interrupted after {tests}" + (f", of which {failed:,} failed" if failed else "")
     return f"{tests}, none failed"
 
 

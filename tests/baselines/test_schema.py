@@ -140,7 +140,7 @@ BROKEN = {
     "the key 'schema' is missing": edited("schema: 1\n", ""),
     "the key 'tests' is missing": b"schema: 1\n",
     "must be a list of entries": b"schema: 1\ntests: {test_a: {peak: 1}}\n",
-    "schema 2 is newer .* upgrade pytest-memtrack": b"schema: 2\nsuites: []\n",
+    "schema 3 is newer .* upgrade pytest-memtrack": b"schema: 3\nsuites: []\n",
     "schema 0 does not exist": edited("schema: 1", "schema: 0"),
     "it is empty": b"",
     "must be a mapping with the keys schema and tests": b"- 1\n",

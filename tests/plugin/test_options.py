@@ -175,4 +175,5 @@ def test_markdown_does_not_read_as_a_pass_when_nothing_ran(project):
     assert (project.path / "summary.md").read_text().startswith("## Memory: 1 tracked test, none failed")
     project.write("import not_installed")
     project.run("--memtrack-markdown=summary.md").assert_outcomes(errors=1)
-    assert (project.path / "summary.md").read_text() == "## Memory: no tracked test ran\n"
+    text = (project.path / "summary.md").read_text()
+    assert text.startswith("## Memory: no tracked test ran\n") and "1 error during collection" in text

@@ -139,7 +139,7 @@ def test_a_new_module_is_listed():
     "options",
     [
         {"budgets": [budget(1)]},
-        {"before": Measurement({"cuda:0": step(MiB).devices["cpu"]})},
+        {"before": Measurement({"cuda:0": step(MiB).devices["cpu"]}, simulated="cuda")},
         {"baseline_required": True},
         {"leak": LeakLimit()},
         {"extra": [Finding("budget", "reserved", True, "cuda:0", detail="it does not fit")]},

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -108,9 +109,23 @@ def read_settings(config: pytest.Config) -> Settings:
 def _ini(config: pytest.Config, name: str, parse: Callable[[str], T]) -> T:
     key = f"memtrack_{name}"
     try:
-        return parse(str(config.getini(key)).strip() or _INI_KEYS[name][0])
+        return parse(as_meant(config, str(config.getini(key))) or _INI_KEYS[name][0])
     except (TypeError, ValueError) as error:  # pytest raises TypeError for a TOML value of another type.
         raise pytest.UsageError(f"Bad {key} in the pytest configuration: {error}") from None
+
+
+def as_meant(config: pytest.Config, written: str) -> str:
+    """One line of an ini value, without the quotes and trailing comment that pytest leaves in it."""
+    written = written.strip()
+    if config.inipath and config.inipath.suffix == ".toml":  # There they are the format's own.
+        return written
+    if "\n" in written:
+        raise ValueError(f"{written!r} has several lines; is the line after it indented?")
+    if quoted := re.fullmatch(r"""(["'])(.*?)\1\s*([#;].*)?""", written):
+        return quoted[2]
+    if written.startswith(tuple("\"'\u201c\u2018")):
+        raise ValueError(f"{written} must be in one pair of plain quotes, or in none")
+    return re.sub(r"(^|\s+)[#;].*", "", written)
 
 
 def _path(base: Path, written: str) -> Path:

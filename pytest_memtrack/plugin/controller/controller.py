@@ -20,6 +20,11 @@ from . import junit
 from .gathering import Gatherer
 from .pruning import Collected
 
+_ABORTED: dict[int, str] = {
+    pytest.ExitCode.INTERNAL_ERROR: "an internal error",
+    pytest.ExitCode.USAGE_ERROR: "a usage error",
+}
+
 
 class Controller:
     def __init__(self, config: pytest.Config, collected: Collected) -> None:
@@ -28,6 +33,7 @@ class Controller:
         self._collected = collected
         self._gatherer = Gatherer()
         self._run: Run | None = None
+        self._interruption: str | None = None
         self._notes: list[str] = []
         self._errors: list[str] = []
 
@@ -46,6 +52,10 @@ class Controller:
             report.user_properties = [*report.user_properties, *junit.properties(payload)]
         yield
 
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # Also for pytest.exit(), whatever status it gives, and for errors in collection.
+        self._interruption = str(excinfo.value).partition("\n")[0] or excinfo.typename
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         option = self._config.option
         if option.collectonly or getattr(option, "setuponly", False):
@@ -55,7 +65,13 @@ class Controller:
         results = self._gatherer.results()
         # Baselines first: they matter more than a report.
         changes = self._write_baselines(results, session.exitstatus)
-        self._run = Run(tuple(result for _, result in results), str(self._config.rootpath), changes)
+        self._run = Run(
+            tuple(result for _, result in results),
+            str(self._config.rootpath),
+            changes,
+            interrupted=self._ended_early(session),
+            warnings=self._unmatched(results),
+        )
         for name, path in self._settings.reports.items():
             self._write_report(self._run, name, _for_this_rank(path))
         if self._errors and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
@@ -64,7 +80,12 @@ class Controller:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         lines = []
         run = self._run
-        if run and (run.changes is not None or any(result.verdicts for result in run.results)):
+        if run and (
+            run.changes is not None
+            or run.warnings
+            or any(r.verdicts for r in run.results)
+            or (run.interrupted and run.results)
+        ):
             from ...reports.terminal import summary
 
             try:
@@ -81,6 +102,24 @@ class Controller:
         if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
             for error in self._errors:
                 terminal.write_line(f"ERROR: {error}", red=True)
+
+    def _ended_early(self, session: pytest.Session) -> str | None:
+        reason = self._interruption or _ABORTED.get(session.exitstatus)
+        done, total = self._gatherer.completed, session.testscollected
+        if reason is None and done >= total:
+            return None
+        reason = reason or str(session.shouldfail or session.shouldstop or "it stopped early")
+        progress = f" after {done:,} of {total:,} tests" if done < total else ""
+        return f"The run was interrupted{progress} ({reason}), so this report is incomplete."
+
+    def _unmatched(self, results: list[tuple[Payload, Result]]) -> tuple[str, ...]:
+        settings = self._settings
+        measured = any(result.verdicts for _, result in results)
+        if settings.off or not (measured or os.path.isdir(settings.baseline_dir)):
+            return ()
+        from .unmatched import unmatched
+
+        return unmatched(settings, self._config.rootpath, results, self._collected, self._gatherer.passed)
 
     def _write_baselines(
         self, results: list[tuple[Payload, Result]], status: int
@@ -104,8 +143,12 @@ class Controller:
         try:
             text = reports.render(name, run)
             path.parent.mkdir(parents=True, exist_ok=True)
-            # In place, since $GITHUB_STEP_SUMMARY may be a mount point.
-            path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+            # A step's summary is shared by all its commands. It may be a mount point, so it is not replaced.
+            shared = path == Path(os.path.abspath(os.environ.get("GITHUB_STEP_SUMMARY", "")))
+            with path.open(
+                "a" if shared else "w", encoding="utf-8", errors="backslashreplace", newline=""
+            ) as file:
+                file.write(f"\n{text}" if shared and file.tell() else text)
         except OSError as error:
             self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {error}")
         except Exception:  # The other reports, and pytest's own, are still written.

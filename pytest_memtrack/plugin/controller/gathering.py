@@ -44,6 +44,9 @@ class Gatherer:
         # By node id and xdist worker, since `--dist each` runs one test on several at once.
         self._running: dict[tuple[str, object], Gathered] = {}
         self._finished: dict[str, Gathered] = {}
+        # Of all tests, tracked or not.
+        self.completed = 0
+        self.passed: set[str] = set()
 
     def add(self, report: pytest.TestReport) -> Payload | None:
         """Returns the test's payload so far, if it is tracked."""
@@ -56,6 +59,9 @@ class Gatherer:
         # xdist reports a crashed worker with a phase of "???", and no teardown follows.
         if report.when not in ("setup", "call"):
             self._finish(self._running.pop(key))
+            self.completed += 1
+            if test.outcome == "passed":
+                self.passed.add(report.nodeid)
         return test.payload
 
     def results(self) -> list[tuple[Payload, Result]]:

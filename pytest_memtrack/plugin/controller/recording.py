@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 from ...baselines.store import Store
 from ...baselines.variant import Entries, Variant
+from ...checks.matching import on_the_same_cards
 from ...errors import MemtrackError
-from ...results import Baseline, BaselineChange, Result
+from ...results import Baseline, BaselineChange, Figures, Result
 from ..config.options import Settings
 from ..payload import Payload
 from .pruning import Collected
@@ -61,7 +63,9 @@ class Recorder:
         for name, result in tests:
             stored = entries.setdefault(name, {})
             measured = {
-                Variant.of(verdict.measurement, self._settings.profile): Baseline.of(verdict.measurement)
+                Variant.of(verdict.measurement, self._settings.profile): Baseline.of(
+                    verdict.measurement, verdict.libraries
+                )
                 for verdict in result.verdicts
             }
             for variant, baseline in measured.items():
@@ -101,6 +105,15 @@ def _remove(stale: list[tuple[str, Variant]], entries: Entries) -> None:
 
 
 def _same(stored: Baseline, measured: Baseline) -> bool:
-    """Another build of one torch release, "+cpu" or "+cu128", is no reason to touch an entry."""
-    releases = {baseline.torch_version.partition("+")[0] for baseline in (stored, measured)}
-    return len(releases) == 1 and stored.devices == measured.devices
+    """Another build of a release, such as "+cu128", another card or a renamed function changes no entry."""
+
+    def essence(baseline: Baseline) -> object:
+        versions = {"torch": baseline.torch_version, **baseline.libraries}
+        releases = {name: version.partition("+")[0] for name, version in versions.items()}
+        return releases, baseline.simulation, {name: _gated(f) for name, f in baseline.devices.items()}
+
+    return essence(on_the_same_cards(stored, measured)) == essence(measured)
+
+
+def _gated(figures: Figures) -> Figures:
+    return replace(figures, inputs=0, functions={}, left_alive={})

@@ -8,23 +8,31 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import pytest
+from _pytest.config import get_config
 
 from ..config.plan import Plan, name_of
 
-# pytest's own options that decide whether the test is found and how it is configured. Each takes a value.
+# pytest's own options that decide whether the test is found and how it is configured.
 _CARRIED = (
     *("-c", "--config-file", "--rootdir", "--confcutdir"),
     *("-o", "--override-ini", "--import-mode", "-p", "-m"),
+    *("--doctest-modules", "--doctest-glob"),
 )
+# Groups of options that share out or report on a whole run. Ours are added by name.
+_NOT_CARRIED = re.compile(r"memtrack|xdist|cov|shard|Split tests .*|terminal reporting")
 # The command ends up in reports and pull requests.
 _SECRET = re.compile(r"\b(token|secret|password|key|apikey|credentials?|auth)(\b|_)|_(token|key)\b", re.I)
 _CONFIG_FILES = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
     *("pyproject.toml", "tox.ini", "setup.cfg", "setup.py"),
 )
+# By each name: the option's group, or None for a secret, and its arguments to argparse.
+_Options = dict[str, tuple[str | None, dict[str, Any]]]
 
 
 def accept_command(item: pytest.Item, plan: Plan) -> str:
@@ -57,22 +65,63 @@ def _from_here(config: pytest.Config, path: Path) -> str:
 
 
 def _carried_arguments(config: pytest.Config) -> Iterator[str]:
-    """Those of the user's arguments that are in _CARRIED, or that a conftest.py defined."""
-    takes_value = dict.fromkeys(_CARRIED, True)
-    # pytest has no public list of the options that are in no group.
-    for option in getattr(getattr(config._parser, "_anonymous", None), "options", ()):
-        attrs = option.attrs()
-        is_switch = attrs.get("nargs") == 0 or str(attrs.get("action")).startswith(("store_", "count"))
-        if not _SECRET.search(" ".join(option.names())):
-            takes_value.update(dict.fromkeys(option.names(), not is_switch))
+    """The user's options, apart from those of pytest's own that do not decide how the test runs."""
+    options = _options(config)
+    inherited = shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
+    for words in _split(inherited, options):
+        name = _name(words[0])
+        # The variable may still be set where the command is run, and these would then count twice.
+        adds_up = options[name][1].get("action") in ("append", "extend", "count")
+        if name not in _own_options() and not adds_up and _is_carried(name, options[name][0]):
+            yield from words
+    for words in _split([str(argument) for argument in config.invocation_params.args], options):
+        if _is_carried(_name(words[0]), options[_name(words[0])][0]):
+            yield from words
 
-    arguments = [str(argument) for argument in config.invocation_params.args]
-    for argument, following in zip(arguments, [*arguments[1:], None], strict=False):
-        name = argument.partition("=")[0] if argument.startswith("--") else argument[:2]
-        if name in takes_value:
-            yield argument
-            if name == argument and takes_value[name] and following and not following.startswith("-"):
-                yield following
+
+def _is_carried(name: str, group: str | None) -> bool:
+    if name in _own_options():
+        return name in _CARRIED
+    return group is not None and not _NOT_CARRIED.fullmatch(group)
+
+
+def _options(config: pytest.Config) -> _Options:
+    """pytest has no public list of them."""
+    options: _Options = {}
+    for group in (*config._parser._groups, config._parser._anonymous):
+        for option in group.options:
+            # A short name is as secret as the long one beside it.
+            secret = _SECRET.search(" ".join(option.names()))
+            options.update(
+                dict.fromkeys(option.names(), (None if secret else group.name, dict(option.attrs())))
+            )
+    return options
+
+
+@cache
+def _own_options() -> frozenset[str]:
+    """Those of a pytest with no plugin and no conftest.py, which may add to any group."""
+    return frozenset(_options(get_config()))
+
+
+def _name(argument: str) -> str:
+    return argument.partition("=")[0] if argument.startswith("--") else argument[:2]
+
+
+def _split(arguments: list[str], options: _Options) -> Iterator[list[str]]:
+    """Each option with its values."""
+    pending = arguments[::-1]
+    while pending and (argument := pending.pop()) != "--":
+        if (name := _name(argument)) not in options:
+            continue
+        attrs = options[name][1]
+        is_switch = str(attrs.get("action")).startswith(("store_", "append_const", "count"))
+        count = 0 if is_switch or name != argument else attrs.get("nargs")
+        most = count if isinstance(count, int) else 1 if count in (None, "?") else len(pending)
+        words = [argument]
+        while pending and len(words) <= most and not re.match(r"-[^\d.]\S*$", pending[-1]):
+            words.append(pending.pop())
+        yield words
 
 
 def _same_rootdir(item: pytest.Item) -> Iterator[str]:

@@ -28,8 +28,8 @@ def line_rows(
     grown = {finding.category for finding in failure.failing["regression"]}
 
     def whose(line: SourceLine) -> str:
-        if not blamed and growth and growth.is_size_of(line):
-            return f"{line.module_label()} (size of the growth)".lstrip()
+        if not blamed and growth and growth.of_function_with(line):
+            return f"{line.module_label()} (its function grew)".lstrip()
         if not blamed or line.first.category in grown & DISTRIBUTED_CATEGORIES:
             return line.module_label()
         if growth and growth.category and line.first.category not in {growth.category, *grown}:

@@ -15,14 +15,14 @@ from .lines import line_rows
 def live_at_peak(failure: Failure, name: str) -> list[str]:
     device = failure.measurement.devices[name]
     lines = source_lines(origin for origin in device.peak_origins if origin.file)
-    blamed = _blamed_on(failure, name)
+    blamed = blamed_on(failure, name)
     suspected = blamed | {f.module for f in failure.failing["budget"] if f.module is not None}
     growth = growth_on(failure.verdict, name)
     regressed = failure.direction == "regression"
     if growth.category is None and failure.failing["budget"]:
         growth = Growth(max(failure.failing["budget"], key=change).category)
     # The largest lines are often innocent, so some rows are kept for those that the findings point at.
-    pointed = by_suspicion(lines, growth, suspected, device)
+    pointed = by_suspicion(lines, growth, suspected)
     order = (*pointed[:3], *lines[:2], *pointed) if regressed else (*lines[:2], *pointed)
     shown = failure.some(list({id(line): line for line in order}.values()), 5)
     ranks = {id(line): rank for rank, line in enumerate(pointed if regressed else lines)}
@@ -49,10 +49,23 @@ def live_at_peak(failure: Failure, name: str) -> list[str]:
         wording.one_line(heading),
         *([f"  {', '.join(categories)}"] if categories else []),
         *line_rows(failure, shown, blamed, growth=growth),
+        *(_grown_functions(failure, growth) if regressed else []),
     ]
 
 
-def _blamed_on(failure: Failure, device: str) -> set[str]:
+def _grown_functions(failure: Failure, growth: Growth) -> list[str]:
+    phrases = [
+        f"{name} {format_size(size, signed=True)}" + ("" if category == growth.category else f" {category}")
+        for (name, category), size in sorted(
+            growth.functions.items(), key=lambda i: i[0][1] != growth.category
+        )
+    ]
+    return (
+        [wording.one_line(f"  Functions that grew: {', '.join(failure.some(phrases, 2))}")] if phrases else []
+    )
+
+
+def blamed_on(failure: Failure, device: str) -> set[str]:
     """The first culprit's modules, and those of others like it. The whole model singles out nothing."""
     names = [m for c in failure.culprits if c.lead.device == device for m in c.modules if "." in m]
     return {name for name in names if template(name) == template(names[0])}

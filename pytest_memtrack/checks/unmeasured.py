@@ -1,0 +1,44 @@
+"""Runs that stay within every limit only because the work was not seen, or was not done."""
+
+from __future__ import annotations
+
+from ..measurement import Measurement
+from ..results import Baseline, Finding
+from ..sizes import format_size
+
+
+def models_on_meta(measurement: Measurement) -> list[Finding]:
+    """Models that ran on the meta device, unless that was a dry run beside the real work."""
+    modules = [item for device in measurement.devices.values() for item in device.modules.items()]
+    # An offloaded model also keeps its parameters on meta, but its outputs are real.
+    ran = [name for name, module in modules if module.calls and module.outputs]
+    trained = any(module.calls and module.outputs and module.parameters for _, module in modules)
+    peak = max((device.peak.total for device in measurement.devices.values()), default=0)
+    return [
+        Finding(
+            "missing",
+            "tensors",
+            True,
+            module=name,
+            detail=(
+                f"{name} ran on the meta device, so its {format_size(size)} of parameters and its "
+                "activations were not counted. To measure a model without allocating it, build it on a real "
+                "device under @pytest.mark.mem_simulate."
+            ),
+        )
+        for name, size in measurement.on_meta.items()
+        if name not in ran and not (trained and peak * 100 >= size)
+    ]
+
+
+def passes_not_run(before: Baseline, after: Baseline, *, fails: bool) -> list[Finding]:
+    """A loop over no batches lowers every figure, and would pass as a saving."""
+    old, new = ({phase for f in side.devices.values() for phase in f.phases} for side in (before, after))
+    gone = [phase for phase in ("forward", "backward") if phase in old - new]
+    if not gone or "backward" in new:  # A model that still trains has only stopped being a module.
+        return []
+    detail = (
+        f"No {' or '.join(gone)} pass ran, but the baseline has {'both' if len(gone) > 1 else 'one'}. "
+        "Does the test's loop still get a batch?"
+    )
+    return [Finding("missing", "phase", fails, phase=gone[0], detail=detail)]

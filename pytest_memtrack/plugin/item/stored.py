@@ -1,0 +1,29 @@
+"""A test's stored baselines."""
+
+from __future__ import annotations
+
+import pytest
+
+from ...baselines.store import Store
+from ...baselines.variant import Variant
+from ...errors import MemtrackError
+from ...results import Baseline
+from ..config.options import SETTINGS
+from ..config.plan import file_of, name_of
+
+_STORE = pytest.StashKey[Store]()
+
+
+def stored_baselines(item: pytest.Item) -> dict[Variant, Baseline]:
+    stash = item.config.stash
+    store = stash.setdefault(_STORE, Store(stash[SETTINGS].baseline_dir))
+    return store.read(file_of(item)).get(name_of(item), {})
+
+
+def has_baseline(item: pytest.Item) -> bool:
+    """For this run's profile and meter. The kind of device is not known until the test has run."""
+    settings = item.config.stash[SETTINGS]
+    try:
+        return any((v.profile, v.meter) == (settings.profile, settings.meter) for v in stored_baselines(item))
+    except MemtrackError:  # The test fails with it, once it has run.
+        return False
