@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -65,6 +65,7 @@ class Call:
     outputs: list[torch.Tensor]
     inputs: list[torch.Tensor]  # Empty where the op has one buffer for both.
     arguments: dict[str, Any]
+    scratch: list[object] = field(default_factory=list)  # What a listener wants held as long as the handle.
 
     @classmethod
     def of(cls, op: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:

@@ -41,6 +41,7 @@ class _Result(list[torch.Tensor]):
     def __init__(self, call: Call) -> None:
         super().__init__(call.outputs)
         self.inputs = call.inputs
+        self.scratch = call.scratch
 
 
 def _intercept(op: Any, run: Callable[[], Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

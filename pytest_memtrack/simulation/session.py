@@ -13,6 +13,7 @@ from .. import threads
 from ..errors import MemtrackError
 from ..measurement import Measurement
 from ..patches import Patches
+from ..results import Finding
 from ..sizes import format_size
 from ..torchlib.adapter import Adapters, adapters_in
 from ..torchlib.seeding import weights_loaded_in_order
@@ -23,8 +24,8 @@ from .cuda import api, attention, install
 from .gpu.cards import UNLIMITED, Card, find_card
 from .imports import import_for_real
 from .ops.mode import the_mode
-from .readout import with_card_figures
-from .state import Current, Overflow, Run, simulating
+from .readout import misfits, with_card_figures
+from .state import Current, Run, simulating
 
 _ADAPTERS = adapters_in(adapters, SimulationAdapter)
 
@@ -49,16 +50,11 @@ class Simulation:
         """What this run did that is not modelled well."""
         return tuple(self._run.notes.values())
 
-    @property
-    def overflows(self) -> tuple[Overflow, ...]:
-        """One for each GPU that would have run out of memory."""
-        with self._run.lock:
-            for allocator in self._run.allocators.values():
-                allocator.apply_frees()
-        return tuple(self._run.overflows.values())
-
     def with_card_figures(self, measurement: Measurement) -> Measurement:
         return with_card_figures(measurement, self._run)
+
+    def misfits(self, measurement: Measurement) -> Iterator[Finding]:
+        return misfits(measurement, self._run)
 
     def status(self) -> str:
         """How far it has got. Safe to call from another thread."""

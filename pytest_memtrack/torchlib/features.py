@@ -12,6 +12,12 @@ RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
 # The memory-efficient attention kernel takes fewer key heads than query heads. Before, that ran as math.
 EFFICIENT_ATTENTION_TAKES_GROUPS = RELEASE >= (2, 14)
 
+# The fused attention kernels take a single key and value head without `enable_gqa`.
+FUSED_ATTENTION_BROADCASTS_ONE_HEAD = RELEASE >= (2, 14)
+
+# cuDNN's attention is not chosen for a single query token on a Blackwell data-centre card.
+CUDNN_SKIPS_DECODING_ON_SM10 = RELEASE >= (2, 14)
+
 # cuBLAS's workspace is held only during each call, unless TORCH_CUBLAS_WORKSPACE_CACHE is 1.
 CUBLAS_WORKSPACE_IS_PER_CALL = RELEASE >= (2, 15)
 

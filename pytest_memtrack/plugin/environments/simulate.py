@@ -15,7 +15,6 @@ import pytest
 
 from ...errors import MemtrackError
 from ...measurement import Measurement
-from ...results import Finding
 from ...simulation.gpu.cards import Card, find_card, parse_card
 from .. import child
 from ..config.markers import argument, marker_arguments, one_of
@@ -151,19 +150,7 @@ def _start(item: pytest.Item, target: Target, stack: ExitStack) -> None:
             notes=measurement.notes + notes,
         )
 
-    def check(measurement: Measurement) -> Iterator[Finding]:
-        for overflow in simulation.overflows:
-            yield Finding(
-                "budget",
-                "reserved",
-                fails=True,
-                device=overflow.device,
-                expected=overflow.capacity,
-                actual=overflow.reserved,
-                detail=str(overflow),
-            )
-
-    item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(describe, check)
+    item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(describe, simulation.misfits)
 
 
 def _preserve(simulation: Simulation, values: Iterable[object]) -> None:

@@ -28,6 +28,7 @@ from ...torchlib.ops import (
     may_overwrite_first,
     tensors_in,
 )
+from ..cuda import scratch
 from ..state import Current
 from ..tensors import values
 from ..tensors.backing import Certainty, backing, backward_step, resized
@@ -145,6 +146,7 @@ class SimulationMode(FakeTensorMode):
             except (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException):
                 return self._run_on_values(op, args, kwargs, inputs)
         plan, allocates = entry
+        charge = scratch.begin(op, args, kwargs) if op.name in scratch.RULES else None
         if op.accumulates and isinstance(plan, New) and _in_place_for_real(op, args):
             result = plan.build(self, inputs, replaces=inputs[0])
         else:
@@ -153,8 +155,10 @@ class SimulationMode(FakeTensorMode):
             values.follow(op, args, kwargs, inputs, result)
         if op.cublas and result.device.type == "cuda" and result.numel():
             run.use_cublas(result.device.index)
+        if charge:
+            charge.finish()
         if pinned:
-            backing(result).pinned = True
+            backing(result).pin()
         return result
 
     def fake(self, real: Tensor, level: Certainty = Certainty.EXACT, device: Any = None) -> Tensor:

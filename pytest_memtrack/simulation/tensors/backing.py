@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ..gpu.blocks import Block, Successor
+from ..gpu.host import HostBlock
 from ..state import Current, Run
 
 
@@ -35,11 +36,13 @@ class Backing:
     fill: bool | int | float | None = None  # Failing that, a guess for every element.
     routing = Routing.NONE
     pinned = False
+    host: HostBlock | None = None
     block: Block | Successor | None = None
     node: int | None = None  # The backward step that made it.
 
     def __init__(self, device: torch.device) -> None:
         self.gpu = device.index if device.type == "cuda" else None
+        self.on_host = device.type == "cpu"
         self.run: Run | None = None
         if self.gpu is not None:
             self.node = backward_step()
@@ -53,9 +56,19 @@ class Backing:
             block = run.allocate(self.gpu, size) if size else None
             self._release()
             self.block = block
+        elif self.on_host and run.card is not None:
+            self.host = None
+            self.host = HostBlock(run.host, size)
+            if self.pinned:
+                self.pin()
         self.run = run
         if self.values is not None and self.values.nbytes() != size:
             self.forget()
+
+    def pin(self) -> None:
+        self.pinned = True
+        if self.host is not None:
+            self.host.pin(Current.run.settings())
 
     def forget(self) -> None:
         self.certainty, self.values, self.fill = Certainty.UNKNOWN, None, None

@@ -74,6 +74,8 @@ class SimulatedTensor(FakeTensor):
 
     def record_stream(self, s: Any) -> None:
         """FSDP calls this with dispatch modes off."""
+        if (record := backing(self)).gpu is not None:
+            Current.run.record_stream(record.gpu, record.block, s.stream_id)
 
     def share_memory_(self) -> Any:
         return self
