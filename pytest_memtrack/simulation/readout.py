@@ -18,6 +18,15 @@ def with_card_figures(measurement: Measurement, run: Run) -> Measurement:
             if (name := f"cuda:{index}") in devices and allocator.headroom is not None:
                 devices[name] = replace(devices[name], capacity=run.total, headroom=allocator.headroom)
                 notes += _unallowed_for(run, allocator.headroom)
+            late = run.late_frees.get(index)
+            if late and late.most * 100 >= allocator.stats["reserved_bytes"]["all"].peak:
+                notes.append(
+                    f"record_stream at {late.where} could add up to {format_size(late.most)} to reserved on {name}. "
+                    "A GPU reuses such a block only once the other stream has caught up; here it is free at once."
+                )
+        if run.host.pinned_any and (host := devices.get("cpu")):
+            allocated = host.peak.total + run.host.rounding_at_peak
+            devices["cpu"] = replace(host, peak=replace(host.peak, allocated=allocated))
     return replace(measurement, devices=devices, notes=tuple(dict.fromkeys(notes)))
 
 

@@ -16,9 +16,12 @@ from ..torchlib.frames import Line, calling_lines
 from .gpu.allocator import CachingAllocator
 from .gpu.blocks import Block, PoolId, Successor
 from .gpu.cards import UNLIMITED, Card
+from .gpu.host import HostMemory
+from .gpu.late_frees import LateFrees
 from .gpu.settings import MiB, Settings
 
 NOMINAL_MEMORY = 80 * 2**30  # Reported where no card is named.
+Progress = list[tuple[LateFrees, int]]
 _get_stream = torch._C._accelerator_getStream
 
 
@@ -57,6 +60,9 @@ class Run:
         self.lock = threading.RLock()
         self.fractions: dict[int, float] = {}  # From `set_per_process_memory_fraction`.
         self.process_group = False
+        self.host = HostMemory()
+        self.late_frees: dict[int, LateFrees] = {}
+        self.cublas_workspace: int | None = None  # From `torch.backends.cuda.cublas_workspace_size`.
         self._settings: Settings | None = None
         self._workspaces: dict[tuple[int, object, int], Block] = {}
 
@@ -114,15 +120,48 @@ class Run:
 
     def allocate(self, index: int, size: int) -> Block:
         with self.lock:
-            if self._settings is None:  # Read late, so that a fixture can set it.
-                names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
-                self.configure(next(filter(None, map(os.environ.get, names)), ""))
+            if self._settings is None:
+                self.settings()
             self.notice_process_group()
-            return self.allocator(index).allocate(size, _stream(index))
+            return self.allocator(index).allocate(size, self.stream(index))
+
+    def settings(self) -> Settings:
+        """Read at the first allocation, so that a fixture can set them."""
+        if self._settings is None:
+            names = ("PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF")
+            self.configure(next(filter(None, map(os.environ.get, names)), ""))
+        assert self._settings is not None
+        return self._settings
+
+    @staticmethod
+    def stream(index: int) -> int:
+        return _get_stream(index).stream_id
+
+    def record_stream(self, index: int, block: Block | Successor | None, stream: int) -> None:
+        with self.lock:
+            allocator = self.allocator(index)
+            allocator.apply_frees()
+            block = block.block if isinstance(block, Successor) else block
+            if block is not None and block.pool.stream != stream:
+                if index not in self.late_frees:
+                    allocator.listeners.append(self.late_frees.setdefault(index, LateFrees()))
+                self.late_frees[index].mark(block, calling_lines()[-1])
+
+    def progress(self) -> Progress:
+        """How far the host has got, for `wait_for`."""
+        with self.lock:
+            for index in self.late_frees:
+                self.allocators[index].apply_frees()
+            return [(late, late.freed) for late in self.late_frees.values()]
+
+    def wait_for(self, progress: Progress | None = None) -> None:
+        """The host waits until the GPU has got that far, or else until it has caught up."""
+        for late, freed in self.progress() if progress is None else progress:
+            late.clear(freed)
 
     def succeed(self, index: int, original: Block | Successor) -> Successor:
         with self.lock:
-            return self.allocators[index].succeed(original, _stream(index))
+            return self.allocators[index].succeed(original, self.stream(index))
 
     def configure(self, text: str) -> None:
         try:
@@ -136,14 +175,22 @@ class Run:
 
     def use_cublas(self, index: int) -> None:
         """cuBLAS keeps a workspace for each thread and stream. On a GPU, backward has a thread of its own."""
-        key = (index, "backward" if in_backward() else threading.get_ident(), _stream(index))
-        if key in self._workspaces or not (size := workspace_size(self.gpu)):
+        key = (index, "backward" if in_backward() else threading.get_ident(), self.stream(index))
+        if key in self._workspaces or not (size := self.workspace_size()):
             return
         block = self.allocate(index, size)
         if features.CUBLAS_WORKSPACE_IS_PER_CALL and os.environ.get("TORCH_CUBLAS_WORKSPACE_CACHE") != "1":
             self.allocators[index].free(block)
         else:
             self._workspaces[key] = block
+
+    def workspace_size(self) -> int:
+        """As `parseChosenWorkspaceSize` in `ATen/cuda/CublasHandlePool.cpp`."""
+        if self.cublas_workspace is not None:
+            return self.cublas_workspace
+        if chunks := re.findall(r":(\d+):(\d+)", os.environ.get("CUBLAS_WORKSPACE_CONFIG", "")):
+            return sum(int(kib) * 1024 * int(count) for kib, count in chunks)
+        return 32 * MiB if self.gpu.capability[0] in (9, 10, 11, 12) else (4096 * 2 + 16 * 8) * 1024
 
     def clear_workspaces(self) -> None:
         for (index, _, _), block in self._workspaces.items():
@@ -173,17 +220,6 @@ class Run:
         takers += ["NCCL"] * bool(self.process_group and self.gpu.nccl)
         less = f", less {format_size(self.allowance)} for {' and '.join(takers)}" if takers else ""
         return f"the card has {format_size(self.gpu.memory)}{less}"
-
-
-def workspace_size(card: Card) -> int:
-    """As `parseChosenWorkspaceSize` in `ATen/cuda/CublasHandlePool.cpp`."""
-    if chunks := re.findall(r":(\d+):(\d+)", os.environ.get("CUBLAS_WORKSPACE_CONFIG", "")):
-        return sum(int(kib) * 1024 * int(count) for kib, count in chunks)
-    return 32 * MiB if card.capability[0] in (9, 10, 12) else (4096 * 2 + 16 * 8) * 1024
-
-
-def _stream(index: int) -> int:
-    return _get_stream(index).stream_id
 
 
 def in_backward() -> bool:

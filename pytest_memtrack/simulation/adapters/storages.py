@@ -10,6 +10,7 @@ from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 
 from ...torchlib.adapter import handles
 from ...torchlib.ops import Args, Kwargs, Op, describe
+from ..state import Current
 from ..tensors.backing import backing, resized
 from ..tensors.tensor import address
 from .base import SimulationAdapter
@@ -30,6 +31,15 @@ class Storages(SimulationAdapter):
         if isinstance(args[0], FakeTensor):
             return backing(args[0]).pinned
         return "pinned" in vars(args[0].untyped_storage())
+
+    @handles("_to_copy")
+    def _copy(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        if (device := kwargs.get("device")) is not None and device.type == "cpu" and args[0].is_cuda:
+            if kwargs.get("non_blocking"):
+                kwargs["pin_memory"] = True  # The copy could not run ahead otherwise, so torch pins it.
+            else:
+                Current.run.wait_for()
+        return NotImplemented
 
     @handles("_pin_memory")
     def _pin(self, op: Op, args: Args, kwargs: Kwargs) -> Any:

@@ -50,6 +50,10 @@ def install(patches: Patches) -> None:
         "_cuda_canDeviceAccessPeer": lambda device, peer: True,
         "_cuda_getAllocatorBackend": lambda: "native",
         "_cuda_clearCublasWorkspaces": lambda: Current.run.clear_workspaces(),
+        "_cuda_getCublasWorkspaceSize": lambda: Current.run.workspace_size(),
+        "_cuda_setCublasWorkspaceSize": lambda size: setattr(Current.run, "cublas_workspace", size),
+        "_cuda_synchronize": lambda: Current.run.wait_for(),
+        "_accelerator_synchronizeDevice": lambda index: Current.run.wait_for(),
         "_cuda_memoryStats": _nested_stats,
         "_cuda_emptyCache": _empty_cache,
         "_cuda_resetPeakMemoryStats": lambda index: Current.run.allocator(index).reset_peaks(),
@@ -73,11 +77,10 @@ def install(patches: Patches) -> None:
         "_accelerator_setAllocatorSettings": lambda text: Current.run.configure(text),
     }
     idle = (
-        "synchronize sleep ipc_collect set_sync_debug_mode record_memory_history record_memory_history_legacy"
+        "sleep ipc_collect set_sync_debug_mode record_memory_history record_memory_history_legacy"
     )
     for name in (
         *(f"_cuda_{name}" for name in idle.split()),
-        "_accelerator_synchronizeDevice",
         "_host_emptyCache",
     ):
         bindings[name] = _nothing

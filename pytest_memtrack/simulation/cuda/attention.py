@@ -7,6 +7,7 @@ kernel follow `ATen/native/transformers/attention.cpp`.
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,8 @@ ALIGNMENT = 8
 
 def default_order(card: Card) -> list[int]:
     order = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    order.insert(0 if card.capability[0] in (9, 10) else len(order), SDPBackend.CUDNN_ATTENTION)
+    first = card.capability[0] in (9, 10) and os.environ.get("TORCH_CUDNN_SDPA_DEPRIORITIZED") != "1"
+    order.insert(0 if first else len(order), SDPBackend.CUDNN_ATTENTION)
     return [backend.value for backend in (*order, SDPBackend.OVERRIDEABLE)]
 
 
@@ -62,6 +64,8 @@ class Call:
         query, key, value = (tensor.shape[:2] for tensor in self.operands)
         if groups and self.grouped:
             return key == value and query[0] == key[0] and query[1] % key[1] == 0
+        if features.FUSED_ATTENTION_BROADCASTS_ONE_HEAD and key == value == (query[0], 1):
+            return True
         return query == key == value
 
     def flash(self) -> bool:
@@ -89,14 +93,17 @@ class Call:
         )
 
     def cudnn(self) -> bool:
+        widths, major = (self.query.size(-1), self.value.size(-1)), self.capability[0]
+        widest = 256 if major == 9 else 192 if major == 10 and widths == (192, 128) else 128
         return (
             backends.cudnn_sdp_enabled()
-            and not torch.are_deterministic_algorithms_enabled()
+            and (not torch.are_deterministic_algorithms_enabled() or torch.is_deterministic_algorithms_warn_only_enabled())
             and self.capability >= (8, 0)
             and self.half
             and self.fusable(groups=True)
-            and all(tensor.size(-1) <= 128 and tensor.size(-1) % 8 == 0 for tensor in self.operands)
+            and all(width <= widest and width % 8 == 0 for width in widths)
             and self.key.size(2) > 1
+            and not (self.query.size(2) == 1 and (self.dropout or (major == 10 and features.CUDNN_SKIPS_DECODING_ON_SM10)))
             and (self.dropout * 16).is_integer()
             and (self.mask is None or (self.mask.dim() in (2, 4) and not self.mask.requires_grad))
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from ..state import Current, Progress
 from .native import CUDA
 
 _Stream: Any = torch.Stream
@@ -25,15 +26,17 @@ class _StandsForBase(type):
 class Event:
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self._time = 0.0
+        self._progress: Progress = []
 
     def record(self, stream: object = None) -> None:
         self._time = time.perf_counter()
+        self._progress = Current.run.progress()
 
     def wait(self, stream: object = None) -> None:
         pass
 
     def synchronize(self) -> None:
-        pass
+        Current.run.wait_for(self._progress)
 
     def query(self) -> bool:
         return True
@@ -81,7 +84,7 @@ class Stream(_Stream, metaclass=_StandsForBase):  # type: ignore[misc]
         pass
 
     def synchronize(self) -> None:
-        pass
+        Current.run.wait_for()
 
     def query(self) -> bool:
         return True

@@ -10,7 +10,7 @@ from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable
 
-from .blocks import POOLS, STATS, Block, Pool, PoolId, Stat, Successor
+from .blocks import POOLS, STATS, Block, Listener, Pool, PoolId, Stat, Successor
 from .settings import (
     ENDLESS,
     MIN_BLOCK,
@@ -31,6 +31,7 @@ class CachingAllocator:
         self.capacity = capacity  # The most that it may reserve.
         self.headroom = capacity  # The least that `need` has left of that. Negative once it has overflowed.
         self.retries = 0
+        self.listeners: list[Listener] = []
         self._on_overflow = on_overflow
         self._stats = {name: {pool: Stat() for pool in POOLS} for name in STATS}
         self._pools: dict[tuple[int, PoolId | None, bool, bool], Pool] = {}
@@ -102,7 +103,18 @@ class CachingAllocator:
         self._pending.append(successor := Successor(original, original.requested, stream))
         return successor
 
+    def borrow(self, requested: int, stream: int = 0) -> None:
+        """Take a block and free it, for a kernel that does without one if the card is full."""
+        self.apply_frees()
+        if self.capacity is None or self.need + requested + self.settings.large_segment <= self.capacity:
+            self.free(self._take(requested, stream))
+
     def _allocate(self, requested: int, stream: int) -> Block:
+        block = self._take(requested, stream)
+        self._measure_headroom()
+        return block
+
+    def _take(self, requested: int, stream: int) -> Block:
         size = round_up(requested, MIN_BLOCK)
         pool = self._pool(stream, size <= SMALL_REQUEST)
         block = self._best_fit(pool, size)
@@ -117,7 +129,7 @@ class CachingAllocator:
             self._file(self._split(block, size))
         block.requested = requested
         self._count(block, +1)
-        self._measure_headroom()
+        self._tell("alloc", block)
         return block
 
     def empty_cache(self) -> None:
@@ -170,8 +182,13 @@ class CachingAllocator:
             else:
                 block = _block_of(entry)
                 self._count(block, -1)
+                self._tell("free", block)
                 block.requested = 0
                 self._file(self._merge(block))
+
+    def _tell(self, action: str, block: Block) -> None:
+        for listener in self.listeners:
+            listener(action, block)
 
     def _count(self, block: Block, sign: int) -> None:
         block.pool.count("allocation", sign)
@@ -204,6 +221,7 @@ class CachingAllocator:
             block = self._new_segment(pool, self._growth(pool, size))
             pool.count("segment", 1)
             pool.count("reserved_bytes", block.size)
+            self._tell("segment_alloc", block)
             return block
         block = self._lowest_gap(pool, size)
         if not block.mapped:
@@ -239,6 +257,7 @@ class CachingAllocator:
         self._unfile(segment)
         segment.pool.count("segment", -1)
         segment.pool.count("reserved_bytes", -segment.size)
+        self._tell("segment_free", segment)
 
     def _release_oversize(self, pool: Pool, size: int) -> None:
         oversize = [] if pool.expandable else [b for s, _, b in pool.free if s >= self.settings.max_split]
@@ -270,6 +289,7 @@ class CachingAllocator:
             self._file(self._split(gap, size))
         gap.mapped = True
         gap.pool.count("reserved_bytes", gap.size)
+        self._tell("segment_map", gap)
         return self._file(self._merge(gap))
 
     def _whole_pages(self, block: Block) -> tuple[int, int]:
@@ -291,6 +311,7 @@ class CachingAllocator:
             self._file(self._split(block, size))
         block.mapped = False
         block.pool.count("reserved_bytes", -size)
+        self._tell("segment_unmap", block)
         self._file(self._merge(block))
 
     @staticmethod

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 
@@ -65,3 +66,7 @@ class Successor:
     requested: int
     stream: int
     block: Block | None = None
+
+
+# Hears "alloc", "free", "segment_alloc", "segment_free", "segment_map" and "segment_unmap", each with its block.
+Listener = Callable[[str, Block], None]

@@ -23,6 +23,8 @@ class Settings:
     max_split: int = ENDLESS
     max_rounding: int = 20 * MiB
     large_segment: int = 20 * MiB
+    pinned_max_rounded: int = ENDLESS  # A pinned block above either of these has its exact size.
+    pinned_max_cached: int = ENDLESS
     ignored: tuple[str, ...] = ()  # Options that change real figures and are not modelled.
 
     @classmethod
@@ -34,9 +36,11 @@ class Settings:
             ("max_split_size_mb", "max_split"),
             ("max_non_split_rounding_mb", "max_rounding"),
             ("large_segment_size_mb", "large_segment"),
+            ("pinned_max_round_threshold_mb", "pinned_max_rounded"),
+            ("pinned_max_cached_size_mb", "pinned_max_cached"),
         ):
             if option in options:
-                if not (value := options.pop(option)).isdecimal() or int(value) == 0:
+                if not (value := options.pop(option)).isdecimal() or not (int(value) or "pinned" in name):
                     raise ValueError(f"{option} must be a whole number above 0, not {value!r}")
                 sizes[name] = int(value) * MiB
         if (expandable := options.pop("expandable_segments", "False")) not in ("True", "False"):
