@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from ..measurement import Measurement
+from ..results import Finding
 from ..sizes import format_size
 from .state import Run
 
@@ -16,18 +18,38 @@ def with_card_figures(measurement: Measurement, run: Run) -> Measurement:
         for index, allocator in run.allocators.items():
             allocator.apply_frees()
             if (name := f"cuda:{index}") in devices and allocator.headroom is not None:
-                devices[name] = replace(devices[name], capacity=run.total, headroom=allocator.headroom)
-                notes += _unallowed_for(run, allocator.headroom)
+                headroom = allocator.headroom - devices[name].hidden_by_collections
+                devices[name] = replace(devices[name], capacity=run.total, headroom=headroom)
+                notes += _unallowed_for(run, headroom)
             late = run.late_frees.get(index)
             if late and late.most * 100 >= allocator.stats["reserved_bytes"]["all"].peak:
                 notes.append(
-                    f"record_stream at {late.where} could add up to {format_size(late.most)} to reserved on {name}. "
-                    "A GPU reuses such a block only once the other stream has caught up; here it is free at once."
+                    f"record_stream at {late.where} could add up to {format_size(late.most)} to reserved on "
+                    f"{name}. A GPU reuses such a block only once the other stream has caught up; "
+                    "here it is free at once."
                 )
         if run.host.pinned_any and (host := devices.get("cpu")):
             allocated = host.peak.total + run.host.rounding_at_peak
             devices["cpu"] = replace(host, peak=replace(host.peak, allocated=allocated))
     return replace(measurement, devices=devices, notes=tuple(dict.fromkeys(notes)))
+
+
+def misfits(measurement: Measurement, run: Run) -> Iterator[Finding]:
+    """One for each GPU that would have run out of memory."""
+    for index, allocator in run.allocators.items():
+        name, overflow = f"cuda:{index}", run.overflows.get(index)
+        hidden = measurement.devices[name].hidden_by_collections if name in measurement.devices else 0
+        if allocator.capacity is None or allocator.headroom is None or allocator.headroom >= hidden:
+            continue
+        garbage = f"{format_size(hidden)} that only reference cycles hold"
+        if overflow:
+            detail = f"{overflow}" + (f" On top of that come {garbage}." if hidden else "")
+        else:
+            short = format_size(hidden - allocator.headroom)
+            detail = f"The run would not fit the {run.gpu.name}, by {short}, counting {garbage}."
+        capacity = overflow.capacity if overflow else allocator.capacity
+        need = capacity - allocator.headroom + hidden
+        yield Finding("budget", "reserved", True, name, expected=capacity, actual=need, detail=detail)
 
 
 def _unallowed_for(run: Run, headroom: int) -> list[str]:

@@ -28,7 +28,7 @@ def test_published_figure(case):
     predicted = case.predict()
     if case.name in MISSES:
         error = max(abs(predicted[name] / size - 1) for name, size in case.published.items())
-        assert 0.05 < error < 0.10, "The miss has gone, or has grown: the manual is out of date."
+        assert 0.03 < error < 0.06, "The miss has gone, or has grown: the manual is out of date."
         pytest.xfail(f"misses the published figure by {error:.1%}")
     for name, size in case.published.items():
         exact = case.name in EXACT or (case.name == "fairscale-nine-layers" and name != "peak")

@@ -54,6 +54,8 @@ def install(patches: Patches) -> None:
         "_cuda_setCublasWorkspaceSize": lambda size: setattr(Current.run, "cublas_workspace", size),
         "_cuda_synchronize": lambda: Current.run.wait_for(),
         "_accelerator_synchronizeDevice": lambda index: Current.run.wait_for(),
+        "_cuda_get_cudnn_benchmark_limit": lambda: 10,  # torch's default. No algorithm is ever tried.
+        "_cuda_set_cudnn_benchmark_limit": _nothing,
         "_cuda_memoryStats": _nested_stats,
         "_cuda_emptyCache": _empty_cache,
         "_cuda_resetPeakMemoryStats": lambda index: Current.run.allocator(index).reset_peaks(),
@@ -76,9 +78,7 @@ def install(patches: Patches) -> None:
         "_accelerator_getMemoryInfo": _memory_info,
         "_accelerator_setAllocatorSettings": lambda text: Current.run.configure(text),
     }
-    idle = (
-        "sleep ipc_collect set_sync_debug_mode record_memory_history record_memory_history_legacy"
-    )
+    idle = "sleep ipc_collect set_sync_debug_mode record_memory_history record_memory_history_legacy"
     for name in (
         *(f"_cuda_{name}" for name in idle.split()),
         "_host_emptyCache",

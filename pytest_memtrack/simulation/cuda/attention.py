@@ -97,13 +97,19 @@ class Call:
         widest = 256 if major == 9 else 192 if major == 10 and widths == (192, 128) else 128
         return (
             backends.cudnn_sdp_enabled()
-            and (not torch.are_deterministic_algorithms_enabled() or torch.is_deterministic_algorithms_warn_only_enabled())
+            and (
+                not torch.are_deterministic_algorithms_enabled()
+                or torch.is_deterministic_algorithms_warn_only_enabled()
+            )
             and self.capability >= (8, 0)
             and self.half
             and self.fusable(groups=True)
             and all(width <= widest and width % 8 == 0 for width in widths)
             and self.key.size(2) > 1
-            and not (self.query.size(2) == 1 and (self.dropout or (major == 10 and features.CUDNN_SKIPS_DECODING_ON_SM10)))
+            and not (
+                self.query.size(2) == 1
+                and (self.dropout or (major == 10 and features.CUDNN_SKIPS_DECODING_ON_SM10))
+            )
             and (self.dropout * 16).is_integer()
             and (self.mask is None or (self.mask.dim() in (2, 4) and not self.mask.requires_grad))
         )

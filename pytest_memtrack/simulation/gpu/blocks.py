@@ -68,5 +68,5 @@ class Successor:
     block: Block | None = None
 
 
-# Hears "alloc", "free", "segment_alloc", "segment_free", "segment_map" and "segment_unmap", each with its block.
+# Hears "alloc", "free", "segment_alloc", "segment_free", "segment_map" and "segment_unmap".
 Listener = Callable[[str, Block], None]

@@ -1,4 +1,4 @@
-"""Counts host memory with pinned blocks at their real size, which `ATen/core/CachingHostAllocator.h` rounds."""
+"""Counts host memory, with pinned blocks rounded as `ATen/core/CachingHostAllocator.h` rounds them."""
 
 from __future__ import annotations
 
@@ -39,7 +39,9 @@ class HostBlock:
 
     def pin(self, settings: Settings) -> None:
         self._memory.pinned_any = True
-        if not self._rounding and 0 < self._size <= min(settings.pinned_max_rounded, settings.pinned_max_cached):
+        if not self._rounding and 0 < self._size <= min(
+            settings.pinned_max_rounded, settings.pinned_max_cached
+        ):
             self._rounding = (1 << (self._size - 1).bit_length()) - self._size
             self._memory.add(0, self._rounding)
 

@@ -21,7 +21,11 @@ _TABLE: tuple[tuple[str, Callable[..., Scratch], str], ...] = (
     ("_softmax_backward_data", kernels.softmax_backward, "cuda/SoftMax.cu"),
     ("_log_softmax_backward_data", kernels.log_softmax_backward, "cuda/SoftMax.cu"),
     ("native_layer_norm _fused_rms_norm", kernels.norm, "cuda/layer_norm_kernel.cu"),
-    ("native_layer_norm_backward _fused_rms_norm_backward", kernels.norm_backward, "cuda/layer_norm_kernel.cu"),
+    (
+        "native_layer_norm_backward _fused_rms_norm_backward",
+        kernels.norm_backward,
+        "cuda/layer_norm_kernel.cu",
+    ),
     ("mm bmm", kernels.matmul, "cuda/cuBlasCommonArgs.h, cuda/Blas.cpp"),
     ("addmm addmm_ _addmm_activation baddbmm baddbmm_", kernels.matmul_and_add, "cuda/cuBlasCommonArgs.h"),
     ("embedding_dense_backward", kernels.embedding_backward, "cuda/EmbeddingBackwardKernel.cu"),
@@ -31,10 +35,22 @@ _TABLE: tuple[tuple[str, Callable[..., Scratch], str], ...] = (
     ("sum nansum mean prod", reductions.total, "ReduceOpsUtils.h, cuda/Reduce.cuh"),
     ("linalg_vector_norm", reductions.vector_norm, "ReduceOpsUtils.h, cuda/Reduce.cuh"),
     ("cumsum cumprod", reductions.running_total, "ReduceOps.cpp"),
-    ("_scaled_dot_product_flash_attention_backward", attention.flash, "transformers/cuda/flash_attn/flash_api.cpp"),
+    (
+        "_scaled_dot_product_flash_attention_backward",
+        attention.flash,
+        "transformers/cuda/flash_attn/flash_api.cpp",
+    ),
     ("_flash_attention_backward", attention.flash_by_token, "transformers/cuda/flash_attn/flash_api.cpp"),
-    ("_scaled_dot_product_efficient_attention_backward", attention.efficient, "transformers/cuda/attention_backward.cu"),
-    ("_scaled_dot_product_cudnn_attention_backward", attention.cudnn, "cudnn-frontend's scaled_dot_product_flash_attention.h"),
+    (
+        "_scaled_dot_product_efficient_attention_backward",
+        attention.efficient,
+        "transformers/cuda/attention_backward.cu",
+    ),
+    (
+        "_scaled_dot_product_cudnn_attention_backward",
+        attention.cudnn,
+        "cudnn-frontend's scaled_dot_product_flash_attention.h",
+    ),
 )
 RULES = {name: rule for names, rule, _source in _TABLE for name in names.split()}
 

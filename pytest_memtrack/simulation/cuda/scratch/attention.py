@@ -15,13 +15,17 @@ FLOAT = 4
 FLASH_TILE = 128
 
 
-def flash(gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, output: Tensor, *others: Any, **options: Any) -> Scratch:
+def flash(
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, output: Tensor, *others: Any, **options: Any
+) -> Scratch:
     batch, heads, tokens, _ = query.shape
     copies = [_copy_unless_by_token(gradient), _copy_unless_by_token(output)]
     return _flash(copies, batch, heads, batch * round_up(tokens, FLASH_TILE), key, key.size(1))
 
 
-def flash_by_token(gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, output: Tensor, *others: Any, **options: Any) -> Scratch:
+def flash_by_token(
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, output: Tensor, *others: Any, **options: Any
+) -> Scratch:
     """The same kernel on (batch, tokens, heads, width), or on packed sequences with no batch dimension."""
     if query.dim() == 4:
         batch, rows = query.size(0), query.size(0) * round_up(query.size(1), FLASH_TILE)
@@ -36,13 +40,18 @@ def _flash(copies: list[int], batch: int, heads: int, rows: int, key: Tensor, ke
     if not rows or not heads:
         return Scratch()
     sums = FLOAT * rows * heads * round_up(key.size(-1), 32)
-    if torch.are_deterministic_algorithms_enabled() and not torch.is_deterministic_algorithms_warn_only_enabled():
+    if (
+        torch.are_deterministic_algorithms_enabled()
+        and not torch.is_deterministic_algorithms_warn_only_enabled()
+    ):
         sums *= -(-Current.run.gpu.sms // (batch * heads))  # A copy for each thread block that shares a head.
     ungrouped = _for_every_head(key, heads, key_heads)
     return Scratch(before=copies, after=[FLOAT * rows * heads, sums, ungrouped, ungrouped])
 
 
-def efficient(gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any) -> Scratch:
+def efficient(
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any
+) -> Scratch:
     batch, heads, tokens, width = query.shape
     sums = FLOAT * batch * heads * round_up(tokens, 64) * round_up(width, 64)
     ungrouped = [_for_every_head(tensor, heads, tensor.size(1)) for tensor in (key, value)]
@@ -54,7 +63,9 @@ def efficient(gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *othe
     )
 
 
-def cudnn(gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any) -> Scratch:
+def cudnn(
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, *others: Any, **options: Any
+) -> Scratch:
     if query.dim() != 4:
         return Scratch()
     batch, heads, tokens, width = query.shape

@@ -23,8 +23,9 @@ def softmax(x: Tensor, *others: Any, **options: Any) -> Scratch:
 
 
 def safe_softmax(x: Tensor, dim: int, *others: Any, **options: Any) -> Scratch:
-    """Math attention's softmax. It then finds the rows that are all -inf, and zeroes them in a copy."""
-    return Scratch(passing=copy_unless_contiguous(x), after=[x.numel(), dense_bytes(x)])
+    """Math attention's softmax. It then finds the rows that are all -inf, by way of a mask."""
+    rows = x.numel() // max(x.size(dim), 1) if x.dim() else 1
+    return Scratch(passing=copy_unless_contiguous(x), after=[x.numel(), rows, x.element_size()])
 
 
 def softmax_backward(gradient: Tensor, output: Tensor, *others: Any, **options: Any) -> Scratch:
@@ -92,7 +93,14 @@ def sort(x: Tensor, dim: int = -1, *others: Any, **options: Any) -> Scratch:
 
 
 def convolution(
-    x: Tensor, weight: Tensor, bias: Any, stride: Any, padding: Any, dilation: Any, *others: Any, **options: Any
+    x: Tensor,
+    weight: Tensor,
+    bias: Any,
+    stride: Any,
+    padding: Any,
+    dilation: Any,
+    *others: Any,
+    **options: Any,
 ) -> Scratch:
     transposed, extra, groups = others[:3]
     output = x.size(0) * (weight.size(1) * groups if transposed else weight.size(0)) * x.element_size()
@@ -100,11 +108,15 @@ def convolution(
         # One value stands for every dimension.
         step, pad, gap, more = (each[at % len(each)] for each in (stride, padding, dilation, extra or [0]))
         span = gap * (kernel - 1) + 1
-        output *= (size - 1) * step + span - 2 * pad + more if transposed else (size + 2 * pad - span) // step + 1
+        output *= (
+            (size - 1) * step + span - 2 * pad + more if transposed else (size + 2 * pad - span) // step + 1
+        )
     return _convolution(x, weight, output, groups, [x, weight])
 
 
-def convolution_backward(gradient: Tensor, x: Tensor, weight: Tensor, *others: Any, **options: Any) -> Scratch:
+def convolution_backward(
+    gradient: Tensor, x: Tensor, weight: Tensor, *others: Any, **options: Any
+) -> Scratch:
     groups, wanted = others[6:8]
     if not any(wanted[:2]):
         return NONE

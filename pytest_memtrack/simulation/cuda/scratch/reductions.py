@@ -19,7 +19,9 @@ MOST_INDEXED = 2**31 - 1  # A larger input is reduced in halves.
 _HALF = (torch.float16, torch.bfloat16)
 
 
-def total(x: Tensor, dims: Any = None, *others: Any, dtype: torch.dtype | None = None, **options: Any) -> Scratch:
+def total(
+    x: Tensor, dims: Any = None, *others: Any, dtype: torch.dtype | None = None, **options: Any
+) -> Scratch:
     dtype = _result_dtype(x, dtype)
     read_as_it_is = dtype is x.dtype or (x.dtype in _HALF and dtype is torch.float32)
     element = x.element_size() if read_as_it_is else dtype.itemsize
@@ -47,7 +49,10 @@ def _partial_results(x: Tensor, dims: Any, element: int, accumulator: int) -> tu
         return ()
     sizes, strides = list(x.shape), x.stride()
     reduced = {dim % len(sizes) for dim in ([dims] if isinstance(dims, int) else dims or range(len(sizes)))}
-    while max(math.prod(sizes), element * sum((n - 1) * s for n, s in zip(sizes, strides, strict=True))) > MOST_INDEXED:
+    while (
+        max(math.prod(sizes), element * sum((n - 1) * s for n, s in zip(sizes, strides, strict=True)))
+        > MOST_INDEXED
+    ):
         widest = max(range(len(sizes)), key=lambda dim: (sizes[dim] - 1) * max(strides[dim], 1))
         sizes[widest] -= sizes[widest] // 2
     inputs = math.prod(sizes[dim] for dim in reduced)

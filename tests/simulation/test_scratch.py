@@ -1,0 +1,192 @@
+"""Kernel scratch, pinned memory and record_stream. Sizes come from the formulas in torch's source."""
+
+import json
+
+import pytest
+import torch
+import torch.distributed as dist
+import torch.nn.functional as F
+from torch import cuda
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from pytest_memtrack.torchlib import features
+
+MiB = 2**20
+aten = torch.ops.aten
+on_a100 = pytest.mark.mem_simulate("cuda", gpu="A100")
+pytestmark = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.MemtrackWarning")
+
+
+def gpu(*shape, dtype=torch.bfloat16):
+    return torch.empty(shape, dtype=dtype, device="cuda")
+
+
+def scratch_of(function, *args, **kwargs):
+    """The most that was requested during the call, beyond what it leaves."""
+    cuda.reset_peak_memory_stats()
+    result = function(*args, **kwargs)
+    stats = cuda.memory_stats()
+    del result
+    return stats["requested_bytes.all.peak"] - stats["requested_bytes.all.current"]
+
+
+def square():
+    return gpu(1024, 1024)
+
+
+CALLS = {
+    "softmax": (lambda: (torch.softmax, square(), -1), 0),
+    "strided softmax": (lambda: (torch.log_softmax, square().t(), -1), 2 * MiB),
+    "math attention's softmax": (lambda: (torch._safe_softmax, square(), -1), MiB + 1024 + 2),
+    "softmax backward": (
+        lambda: (aten._softmax_backward_data, square(), square(), -1, torch.bfloat16),
+        2 * MiB,
+    ),
+    "log-softmax backward": (
+        lambda: (aten._log_softmax_backward_data, square(), square(), -1, torch.bfloat16),
+        0,
+    ),
+    "strided norm": (lambda: (aten.native_layer_norm, square().t(), [1024], None, None, 1e-5), 2 * MiB),
+    "transposed matmul": (lambda: (torch.mm, square().t(), square()[:, :512]), 0),
+    "expanded matmul": (lambda: (torch.mm, gpu(1).expand(1024, 1024), square()), 2 * MiB),
+    "sum of a mask": (lambda: (torch.sum, gpu(1024, 1024, dtype=torch.bool), 1), 8 * MiB),
+    "sum of half as float": (lambda: (lambda x: x.sum(1, dtype=torch.float32), square()), 0),
+    "short bias gradient": (lambda: (torch.sum, gpu(512, 4096), 0), 0),
+    # 108 SMs hold 1,728 blocks of 128 threads. 32 cover the columns, so 54 share each.
+    "bias gradient": (lambda: (torch.sum, gpu(8192, 4096), 0), 512 * 4096 * 54 + 4 * 32),
+    # No thread sums more than 256 values, so 8 blocks share each.
+    "wide bias gradient": (lambda: (torch.sum, gpu(8192, 128_256), 0), 512 * 128_256 * 8 + 4 * 1002),
+    "short sort": (lambda: (torch.sort, gpu(64, 4096)), 0),
+    "sort of few rows": (lambda: (torch.sort, gpu(64, 8192)), 64 * 8192 * (24 + 2 * 2)),
+    "sort of many rows": (lambda: (torch.sort, gpu(128, 8192)), 128 * 8192 * (16 + 2)),
+    "embedding backward": (
+        lambda: (aten.embedding_dense_backward, gpu(8000, 64), gpu(8000, dtype=torch.long), 1000, -1, False),
+        4 * 64 * (800 + 1000) + 2 * 8 * 8000,
+    ),
+    "convolution": (
+        lambda: (F.conv2d, gpu(8, 16, 66, 66), gpu(32, 16, 3, 3)),
+        2 * (8 * 16 * 66**2 + 32 * 16 * 9 + 8 * 32 * 64**2),
+    ),
+    "channels-last weight": (
+        lambda: (F.conv2d, gpu(8, 16, 64, 64), gpu(32, 3, 3, 16).permute(0, 3, 1, 2)),
+        MiB,
+    ),
+    "depthwise convolution": (
+        lambda: (lambda x, w: F.conv2d(x, w, groups=16), gpu(8, 16, 64, 64), gpu(16, 1, 3, 3)),
+        0,
+    ),
+}
+
+
+@on_a100
+def test_each_rule(monkeypatch):
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":0:0")
+    assert {name: scratch_of(*call()) for name, (call, _) in CALLS.items()} == {
+        name: size for name, (_, size) in CALLS.items()
+    }
+
+
+@on_a100
+@pytest.mark.parametrize(
+    ("backend", "key_heads", "deterministic", "mib"),
+    [
+        (SDPBackend.FLASH_ATTENTION, 32, False, 128 + 1),
+        (SDPBackend.FLASH_ATTENTION, 8, False, 128 + 1 + 2 * 64),
+        (SDPBackend.FLASH_ATTENTION, 8, True, 4 * 128 + 1 + 2 * 64),
+        (SDPBackend.EFFICIENT_ATTENTION, 32, False, 128 + 1),
+        (SDPBackend.CUDNN_ATTENTION, 8, False, 128 + 1 + 2 * 64),
+    ],
+)
+def test_attention_backward(request, backend, key_heads, deterministic, mib):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    torch.use_deterministic_algorithms(deterministic)
+    inputs = [
+        gpu(1, 8192, heads, 128).transpose(1, 2).requires_grad_() for heads in (32, key_heads, key_heads)
+    ]
+    with sdpa_kernel(backend):
+        output = F.scaled_dot_product_attention(*inputs, enable_gqa=key_heads < 32)
+    gradient = torch.empty_like(output)
+    assert scratch_of(torch.autograd.grad, output, inputs, gradient, retain_graph=True) == mib * MiB
+
+
+@on_a100
+def test_scratch_is_in_no_tensor_figure(memtrack):
+    output = gpu(4096, 4096)
+    aten._softmax_backward_data(output, output, -1, output.dtype)
+    assert (memtrack.peak().total, memtrack.peak().allocated) == (64 * MiB, 96 * MiB)
+
+
+@on_a100
+def test_a_convolution_does_without_its_workspace_on_a_full_card():
+    x, weight = gpu(240, 64, 1024, 1024), gpu(64, 64, 1, 1)
+    assert scratch_of(F.conv2d, x, weight) == 0
+
+
+@on_a100
+@pytest.mark.mem_distributed(4)
+def test_a_collective_on_a_list_takes_a_flat_copy():
+    own, everyone = gpu(MiB), [gpu(MiB) for _ in range(4)]
+    assert scratch_of(dist.all_gather, everyone, own) == 8 * MiB
+    assert scratch_of(dist.reduce_scatter, own, everyone) == 8 * MiB
+    assert scratch_of(dist.all_reduce, own) == 0
+    handle = dist.all_gather(everyone, own, async_op=True)
+    assert cuda.memory_allocated() == 18 * MiB
+    del handle
+    assert cuda.memory_allocated() == 10 * MiB
+
+
+@on_a100
+def test_one_key_head_without_enable_gqa():
+    query, key = gpu(1, 32, 2048, 64), gpu(1, 1, 2048, 64)
+    fused = scratch_of(F.scaled_dot_product_attention, query, key, key) < 32 * 2048**2
+    assert fused == features.FUSED_ATTENTION_BROADCASTS_ONE_HEAD
+
+
+@on_a100
+@pytest.mark.skipif(not hasattr(torch.backends.cuda, "cublas_workspace_size"), reason="an older torch")
+def test_setting_the_cublas_workspace():
+    assert torch.backends.cuda.cublas_workspace_size(4 * MiB) == 4 * MiB
+    gpu(2, 2) @ gpu(2, 2)
+    assert cuda.max_memory_allocated() == 4 * MiB + 3 * 512
+
+
+@on_a100
+def test_cudnn_flags():
+    with torch.backends.cudnn.flags(enabled=False):
+        assert scratch_of(F.conv2d, gpu(8, 16, 64, 64), gpu(32, 16, 3, 3)) == 0
+
+
+SUITE = """
+import pytest, torch
+
+pytestmark = pytest.mark.mem_simulate("cuda", gpu="H100")
+
+@pytest.mark.mem_budget("600MiB", device="cpu")
+@pytest.mark.parametrize("how", ["exact", "empty", "pin", "copy", "threshold"])
+def test_pinned(how, monkeypatch):
+    if how == "threshold":
+        monkeypatch.setenv("PYTORCH_ALLOC_CONF", "pinned_max_round_threshold_mb:128")
+    x = torch.empty((128 if how == "exact" else 129) * 2**20, dtype=torch.uint8, device="cuda")
+    make = {"pin": lambda: x.cpu().pin_memory(), "copy": lambda: x.to("cpu", non_blocking=True)}
+    held = [make.get(how, lambda: torch.empty_like(x, device="cpu", pin_memory=True))() for _ in range(4)]
+
+@pytest.mark.parametrize("waits", [False, True])
+def test_record_stream(waits):
+    side = torch.cuda.Stream()
+    for _ in range(16):
+        torch.empty(2**24, device="cuda").record_stream(side)
+        if waits:
+            side.record_event().synchronize()
+"""
+
+
+def test_pinned_rounding_and_record_stream(pytester):
+    pytester.makepyfile(test_suite=SUITE)
+    pytester.runpytest("--memtrack-json=r.json").assert_outcomes(passed=4, failed=3)
+    tests = json.loads((pytester.path / "r.json").read_text())["tests"]
+    tests = {name.partition("[")[2][:-1]: test for name, test in tests.items()}
+    for how, mib in {"exact": 512, "empty": 1024, "copy": 1024, "pin": 1024 + 129, "threshold": 516}.items():
+        assert tests[how]["devices"]["cpu"]["allocated"] == mib * MiB
+    assert tests["empty"]["devices"]["cpu"]["peak"] == 516 * MiB
+    assert "test_suite.py:18 could add up to 1.00 GiB" in tests["False"]["notes"][0]
+    assert "up to 64.00 MiB" in tests["True"]["notes"][0]
