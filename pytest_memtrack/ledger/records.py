@@ -71,6 +71,8 @@ class Claim(NamedTuple):
     def overrides(self, earlier: Claim, displace: bool) -> bool:
         if earlier.category == self.category:
             return earlier.owner is None and self.owner is not None
+        if earlier.category == OPTIMIZER and self == (PARAMETER, None):
+            return False  # A master copy of the weights, which an optimizer lists as its parameters.
         return displace and earlier.category != UNSHARDED and self.category != OTHER
 
 

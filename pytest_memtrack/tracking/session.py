@@ -35,6 +35,7 @@ class Session(State):
         self.scanner = ModelScanner(self.registry, self.meter, self.observer.parameters)
         self.steps = StepDetector(self)
         self.calls = CallRecorder(self, self.steps)
+        self.begin_optimizer, self.end_optimizer = self.calls.begin_optimizer, self.calls.end_optimizer
 
     def start(self) -> None:
         try:

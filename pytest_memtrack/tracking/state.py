@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from torch import nn
 from torch.optim import Optimizer
@@ -28,10 +29,12 @@ _OLDER_THREAD = (
 
 
 class State:
-    # `Session` sets these three, since they call back into parts that need the state.
+    # `Session` sets these, since they call back into parts that need the state.
     meter: Meter
     scanner: ModelScanner
     refresh_adapters: Callable[[], None]
+    begin_optimizer: Callable[[Optimizer, FrameType], None]
+    end_optimizer: Callable[[Optimizer], None]
 
     def __init__(self) -> None:
         self.ledger = Ledger()

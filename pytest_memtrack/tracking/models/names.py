@@ -28,9 +28,15 @@ def wrapped(module: nn.Module) -> nn.Module | None:
         ((name, child),) = children.items()
         if not issubclass(type(child), nn.Module):
             return None
-        if name in _WRAPPED_CHILDREN or (name == "module" and isinstance(module, _DATA_PARALLEL)):
+        if name in _WRAPPED_CHILDREN or (name == "module" and _is_data_parallel(type(module))):
             return child
     return None
+
+
+def _is_data_parallel(kind: type) -> bool:
+    return issubclass(kind, _DATA_PARALLEL) or any(
+        base.__name__ == "DeepSpeedEngine" for base in kind.__mro__
+    )
 
 
 def layers(module: nn.Module) -> list[nn.Module]:

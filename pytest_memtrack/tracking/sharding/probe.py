@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from ...ledger.records import CATEGORY_INDEX, Claim, ModuleNode
 from ...torchlib.private import uncompiled
@@ -55,6 +57,13 @@ class Probe:
             if thread.passes:
                 thread.note_node()
             thread.mark((thread.cursor.list_collective, op, size, self._module_node(module)))
+
+    @contextmanager
+    def stepping(self, optimizer: Optimizer, frame: FrameType) -> Iterator[None]:
+        """One optimizer step, which `frame` runs, however many steps of torch's optimizers it is made of."""
+        self._state.begin_optimizer(optimizer, frame)
+        yield
+        self._state.end_optimizer(optimizer)
 
     @contextmanager
     def muted(self) -> Iterator[None]:
