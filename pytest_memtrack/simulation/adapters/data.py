@@ -23,7 +23,7 @@ def _without_workers(get_iterator: Any) -> Any:
 
     def iterate(loader: DataLoader[Any]) -> Any:
         loader = copy.copy(loader)
-        vars(loader).update(num_workers=0, timeout=0)
+        vars(loader).update(num_workers=0, timeout=0, persistent_workers=False)
         return get_iterator(loader)
 
     return iterate
