@@ -151,3 +151,22 @@ def test_a_cycle_fails_only_after_the_warm_up():
     assert leaks([0] * 6, last_cyclic_step=1, cyclic=held) == ()
     (finding,) = leaks([0] * 6, limit=MiB, last_cyclic_step=2, cyclic=held)
     assert (finding.metric, finding.actual, finding.module) == ("reference_cycle", 72, "M")
+
+
+@pytest.mark.parametrize(
+    ("peak", "growth", "fails"),
+    [(100 * MiB, 4 * KiB, False), (100 * KiB, 4 * KiB, True), (10_000 * MiB, 2 * MiB, True)],
+)
+def test_other_may_grow_by_a_negligible_share_of_the_peak(peak, growth, fails):
+    def using(category, size):
+        return on_cpu(peak, categories={category: size})
+
+    verdict = verdict_of(using("other", KiB + growth), using("other", KiB))
+    assert kinds(verdict) == [("regression", "category_peak", fails)]
+    assert verdict_of(using("activation", KiB + growth), using("activation", KiB)).failed
+
+
+def test_cyclic_is_gated_unless_the_baseline_is_from_schema_1():
+    assert kinds(verdict_of(on_cpu(cyclic=MiB), on_cpu())) == [("regression", "cyclic", True)]
+    old = Baseline({"cpu": replace(Baseline.of(on_cpu()).devices["cpu"], cyclic=None)}, "2.13.0")
+    assert not verdict_of(on_cpu(cyclic=MiB), baseline=old).findings

@@ -208,3 +208,13 @@ def test_a_name_cannot_drive_the_terminal():
     before, after = (step(modules={"M\x1b[2J\n": transformer()[name]}) for name in ("GPT.head", "GPT"))
     text = message(verdict_of(after, before))
     assert "\x1b" not in text and r"M\x1b[2J\n retained" in text
+
+
+@pytest.mark.parametrize(("revision", "advice"), [(None, "Record it again"), (99, "Upgrade")])
+def test_a_baseline_from_another_revision_of_the_simulation_is_mentioned_first(revision, advice):
+    before, after = (replace(step(size), simulated="cpu") for size in (100 * MiB, 120 * MiB))
+    verdict = verdict_of(after, before)
+    assert "simulation has changed" not in message(verdict)
+    verdict = replace(verdict, baseline=replace(verdict.baseline, simulation=revision))
+    first = message(verdict).splitlines()[0]
+    assert first.startswith("The simulation has changed") and advice in first
