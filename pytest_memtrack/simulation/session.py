@@ -17,6 +17,7 @@ from ..results import Finding
 from ..sizes import format_size
 from ..torchlib.adapter import Adapters, adapters_in
 from ..torchlib.seeding import weights_loaded_in_order
+from ..torchlib.signals import deliver_dropped
 from . import adapters
 from .adapters.base import SimulationAdapter
 from .adapters.real_modules import RealModules
@@ -79,6 +80,7 @@ class Simulation:
         mode = the_mode()
         patches.set(Current, "active", True)
         patches.callback(mode.plans.clear)
+        deliver_dropped(patches)
         # Built once, so it must be built from the originals.
         torch._dynamo.trace_rules.get_torch_obj_rule_map()
         self._adapters = Adapters(_ADAPTERS, lambda kind: kind(patches, mode))

@@ -19,7 +19,6 @@ from ...patches import Patches
 from ...reports.failure import explain
 from ...reports.tables import table
 from ...results import Baseline, Verdict
-from ...tracker import trackable
 from ...version import versions
 from ..config.options import SETTINGS
 from ..config.plan import Plan
@@ -57,12 +56,12 @@ class Attempt:
 
     def _on_fixture_value(self, value: object) -> None:
         if self.running:
-            self.tracker.track(*trackable([value]))
+            self.tracker.track([value])
         else:
             self._requested.append(value)
 
     def start(self) -> None:
-        self.tracker.track(*trackable([*getattr(self.item, "funcargs", {}).values(), *self._requested]))
+        self.tracker.track([*getattr(self.item, "funcargs", {}).values(), *self._requested])
         self._requested.clear()
         self.tracker.__enter__()
         self.running = True

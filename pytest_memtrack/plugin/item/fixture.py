@@ -13,7 +13,7 @@ from ...measurement import Measurement
 from ...results import Timing
 from ...torchlib.modes import below_modes_since, ordinary_modes
 from ...torchlib.seeding import has_real_peers, random_state_restored, synchronize
-from ...tracker import Tracker, trackable
+from ...tracker import Tracker
 
 T = TypeVar("T")
 
@@ -54,7 +54,7 @@ class MemtrackFixture(Tracker):
         finally:
             with below_modes_since(self._outer_modes):
                 self.__enter__()
-        self.track(*trackable([*args, *kwargs.values()]))
+        self.track(args, kwargs)
         result = fn(*args, **kwargs)
         self._benchmarked_call = self.measurement()
         return result
