@@ -14,8 +14,11 @@ from .patches import Patches
 Context = Callable[[], AbstractContextManager[Any]]
 
 
-def follow(patches: Patches, contexts: Callable[[], Sequence[Context]]) -> None:
-    """`contexts` is asked on the thread that hands work over, and entered on the thread that does it."""
+def follow(patches: Patches, contexts: Callable[[], Sequence[Context]], *, but: object = None) -> None:
+    """`contexts` is asked on the thread that hands work over, and entered on the thread that does it.
+
+    A thread whose target is `but` is left alone.
+    """
 
     def followed(task: Callable[..., Any]) -> Callable[..., Any]:
         wanted = contexts()
@@ -31,7 +34,7 @@ def follow(patches: Patches, contexts: Callable[[], Sequence[Context]]) -> None:
     def around_start(start: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(start)
         def start_followed(thread: threading.Thread) -> None:
-            if thread.ident is None:
+            if thread.ident is None and (but is None or vars(thread).get("_target") is not but):
                 body, own_run = followed(thread.run), vars(thread).get("run")
 
                 def run() -> None:

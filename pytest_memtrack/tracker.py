@@ -23,10 +23,12 @@ from .measurement import (
 )
 from .plain import to_plain
 from .reports.tables import table
+from .torchlib import signals
 from .torchlib.private import uncompiled
 from .torchlib.storages import find
 from .tracking import summary
 from .tracking.hooks import install
+from .tracking.models.holdings import holdings
 from .tracking.models.preexisting import Preexisting
 from .tracking.session import Session
 
@@ -60,14 +62,15 @@ class Tracker:
                 "This tracker is already running. To measure a part, use `with t.region(name)`."
             )
         session = Session(self._meter)
-        install.begin(session)
         try:
-            session.start()
-        except BaseException:
-            install.end(session)
-            raise
-        self._session, self._modules = session, {}
-        try:
+            with signals.held():
+                install.begin(session)
+                try:
+                    session.start()
+                except BaseException:
+                    install.end(session)
+                    raise
+                self._session, self._modules = session, {}
             session.track(self._preexisting)
         except BaseException:
             self.__exit__()
@@ -76,18 +79,19 @@ class Tracker:
 
     def __exit__(self, *exception: object) -> None:
         if self._session is not None and self._session.running:
-            try:
-                self._session.stop()
-            finally:
-                install.end(self._session)
+            with signals.held():
+                try:
+                    self._session.stop()
+                finally:
+                    install.end(self._session)
 
     @uncompiled
     def track(self, *objects: object) -> None:
-        """Count modules, optimizers and tensors made before tracking, as if there from the start."""
+        """Count older modules, optimizers and tensors, or what other objects hold, as if always there."""
         for value in objects:
-            if not trackable([value]) and not isinstance(value, list | tuple | dict):
+            if not isinstance(value, list | tuple | dict) and not holdings(value):
                 raise TypeError(f"track takes modules, optimizers and tensors, not {type(value).__name__}")
-        preexisting = Preexisting(trackable(objects))
+        preexisting = Preexisting(objects)
         self._preexisting.extend(preexisting)
         if self._session is not None and self._session.running:
             self._session.track(preexisting)

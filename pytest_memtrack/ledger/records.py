@@ -111,7 +111,7 @@ class Allocation(weakref.ref):  # type: ignore[type-arg]
     device: str
     cursor: Position | None  # None for storage that is older than tracking.
     claim: Claim | None
-    hint: int | Substitute | None  # ACTIVATION, if it derives from a forward pass.
+    hint: int | Substitute | None  # A number, if it derives from a forward pass.
     site: Site
     shape: tuple[int, ...] | None
     dtype: object

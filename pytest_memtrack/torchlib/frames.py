@@ -43,6 +43,10 @@ class _Authors(dict[str, int]):
 _authors = _Authors()
 
 
+def is_librarys(file: str) -> bool:
+    return _authors[file] == LIBRARY
+
+
 def user_site(frame: FrameType | None, default: Site, at_least: int = LIBRARY) -> Site:
     """The nearest line that is a library's or the user's. With `at_least=USER`, the user's alone."""
     while frame is not None:

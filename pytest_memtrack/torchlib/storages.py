@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import UserDict
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -126,6 +127,18 @@ def _contents(value: Any, kind: type) -> list[object]:
     if dataclasses.is_dataclass(kind):
         return [getattr(value, field.name, None) for field in dataclasses.fields(kind)]
     return []
+
+
+def autograd_nodes(outputs: object) -> Iterator[Any]:
+    """Every node that a backward pass from the tensors in a value can reach."""
+    pending = [tensor.grad_fn for tensor in find(outputs)]
+    seen = set()
+    while pending:
+        node = pending.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            pending += [following for following, _ in node.next_functions]
+            yield node
 
 
 def sizes_by_device(value: object) -> dict[str, int]:

@@ -14,7 +14,7 @@ from ..ledger.ledger import Ledger
 from ..ledger.position import Cursor
 from ..ledger.records import ModuleNode
 from ..patches import Patches
-from ..torchlib import private
+from ..torchlib import private, signals
 from ..torchlib.private import no_torch_function, uncompiled
 from .meters.protocol import Meter
 from .meters.thread_state import ThreadState
@@ -89,7 +89,8 @@ class State:
                 elif id(value) not in self.registry.by_id:
                     self.discover(value, None)
             for part, claim in preexisting.storages():
-                self.meter.claim(part, claim)
+                if part.nbytes:
+                    self.meter.claim(part, claim)
 
     @uncompiled
     def sync(self, *, working: bool = False) -> bool:
@@ -101,8 +102,9 @@ class State:
             try:
                 with no_torch_function():
                     self.scanner.scan(working=working)
-                flushed = self.meter.flush()
-                self.ledger.replay()
+                with signals.held():
+                    flushed = self.meter.flush()
+                    self.ledger.replay()
                 return flushed
             finally:
                 self._syncing = False
@@ -110,6 +112,7 @@ class State:
     def discover(self, module: nn.Module, caller: ModuleNode | None) -> None:
         self.refresh_adapters()
         if caller is not None:  # It may have been added to its caller since the last walk.
-            self.scanner.walk(caller, working=False)
+            self.scanner.walk_caller(caller)
         if id(module) not in self.registry.by_id:
             self.scanner.scan_model(self.registry.add(module, caller), working=False)
+            self.scanner.count_attributes(module)

@@ -29,6 +29,13 @@ def fit(model, x):
 
 def double(x):
     return x * 2
+
+def as_module(function):
+    class Func(torch.nn.Module):
+        def forward(self, x):
+            return function(x)
+
+    return Func()
 """
 
 
@@ -82,3 +89,15 @@ def test_the_users_own_line_needs_no_second():
     (origin,) = large_origins(t)
     assert (origin.file, origin.line, origin.user_file) == (__file__, line, None)
     assert origin.function == "test_the_users_own_line_needs_no_second"
+
+
+def test_a_function_that_a_library_wraps_in_a_module_is_part_of_its_caller(library):
+    class Attention(nn.Module):
+        def forward(self, x):
+            return rotate(nn.ReLU()(x))
+
+    rotate = library["as_module"](torch.neg)
+    with Tracker() as t:
+        Attention()(torch.ones(MiB // 4))
+    assert list(t.modules) == ["Attention", "Attention.<ReLU>"]
+    assert t.modules["Attention"].retained == MiB

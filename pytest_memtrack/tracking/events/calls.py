@@ -17,7 +17,7 @@ from torch.optim import Optimizer
 from ...ledger.autograd_nodes import Graph
 from ...ledger.records import ModuleNode
 from ...torchlib import private
-from ...torchlib.frames import allocating_site
+from ...torchlib.frames import allocating_site, is_librarys
 from ...torchlib.private import next_sequence_number, no_torch_function, uncompiled
 from ...torchlib.storages import find, sizes_by_device
 from ..meters.thread_state import ThreadState
@@ -41,6 +41,15 @@ class _Lease:
 
 def _is_compiler_output(module: nn.Module) -> bool:
     return isinstance(module, GraphModule) and next(module.parameters(), None) is None
+
+
+def _is_librarys_function(module: nn.Module) -> bool:
+    """Such as `Func`, in which Hugging Face wraps a function. What it allocates is its caller's."""
+    kind = type(module)
+    if "<locals>" not in kind.__qualname__ or module._modules or module._parameters or module._buffers:
+        return False
+    code = getattr(kind.forward, "__code__", None)
+    return code is not None and is_librarys(code.co_filename)
 
 
 class CallRecorder:
@@ -76,7 +85,7 @@ class CallRecorder:
         frame, outer = sys._getframe(1), thread.anchor
         open_calls.append((module_node, is_wrapper, graph, outer))
         thread.anchor = (frame, allocating_site(frame.f_back, outer))
-        self._meter.enter(thread, False)
+        self._meter.enter(thread)
         thread.mark((thread.cursor.enter_module, module_node, inputs, number, graph))
         return thread
 
@@ -107,15 +116,17 @@ class CallRecorder:
             else:
                 self._drop_failed_optimizers(thread)
                 with self._state.lock, no_torch_function():
-                    thread.orphans = self._scanner.orphans(outputs)
                     self._steps.before_backward(outputs)
+            if not thread.passes or self._scanner.is_crowded:
+                with self._state.lock, no_torch_function():
+                    thread.orphans += self._scanner.orphans(outputs)
             frame = sys._getframe(1)
             thread.outer_calls.append((thread.open_calls, thread.anchor))
             thread.anchor = (frame, allocating_site(frame, thread.anchor))
             thread.open_calls, thread.node = [], -1
             thread.passes += 1
             self._state.backward_threads.append(thread)
-            self._meter.enter(thread, True)
+            self._meter.enter(thread, outputs)
             thread.mark((thread.cursor.begin_backward, threading.get_ident()))
         return thread
 
@@ -132,7 +143,7 @@ class CallRecorder:
         if not self._state.running:
             return
         thread.mark((thread.cursor.end_backward,))
-        self._meter.leave(False)
+        self._meter.leave(outermost_backward=not thread.passes)
         if not thread.passes:
             with self._state.lock, no_torch_function():
                 self._scanner.scan_gradients(working=not thread.open_calls)
@@ -148,7 +159,7 @@ class CallRecorder:
             thread.optimizers.append((id(frame), frame.f_code, thread.passes))
             with self._state.lock, no_torch_function():
                 self._scanner.scan_optimizer(optimizer, every_gradient=bool(thread.passes))
-            self._meter.enter(thread, False)
+            self._meter.enter(thread)
             thread.mark((thread.cursor.begin_optimizer,))
 
     @uncompiled
@@ -171,7 +182,7 @@ class CallRecorder:
     def _leave_optimizer(self, thread: ThreadState) -> None:
         thread.optimizers.pop()
         thread.mark((thread.cursor.leave,))
-        self._meter.leave(False)
+        self._meter.leave()
 
     def _drop_failed_optimizers(self, thread: ThreadState) -> None:
         """Torch calls no hook when a step raises, so a step has ended if its frame has left the stack."""
@@ -189,6 +200,8 @@ class CallRecorder:
         """The slow start of a call: of a module not seen before, or of an outermost one."""
         if private.is_tracing() or _is_compiler_output(module):
             return None
+        if id(module) not in self._registry.by_id and _is_librarys_function(module):
+            return None
         with self._state.lock, no_torch_function():
             new = id(module) not in self._registry.by_id
             if new:
@@ -201,6 +214,7 @@ class CallRecorder:
                     -1
                 ]
                 self._registry.starts[root] = None
+                self._scanner.calling(root)
                 if not root.called and not new:
                     self._state.refresh_adapters()
                     self._scanner.scan_model(root, working=True)

@@ -18,11 +18,12 @@ from torch.optim import optimizer as optimizers
 from ... import threads
 from ...ledger.records import BUFFER, PARAMETER
 from ...patches import Patches, SharedPatches
-from ...torchlib import inductor, private
+from ...torchlib import inductor, private, signals
 from ...torchlib.private import uncompiled, uncompiled_wrapper
 from ...torchlib.storages import find
 from ..events import gc
 from ..meters.dispatch import CountingMode
+from ..models.holdings import holdings
 from ..session import Session
 
 _UNSEEN_THREADS = "The test used other threads, and the allocator meter cannot see what they allocate."
@@ -38,6 +39,7 @@ def end(session: Session) -> None:
 
 def _install(patches: Patches) -> None:
     gc.pause(patches)
+    signals.deliver_dropped(patches)
     patches.set(nn.Module, "_compiled_call_impl", _CallInterceptor())
     for owner, name in private.BACKWARD_ENTRY_POINTS:
         patches.wrap(owner, name, _around_backward)
@@ -46,7 +48,13 @@ def _install(patches: Patches) -> None:
     patches.wrap(torch.UntypedStorage, "resize_", _around_resize)
     patches.set(torch.UntypedStorage, "__init__", _made)
     patches.set(torch.Tensor, "__new__", staticmethod(_new_tensor))
-    threads.follow(patches, _thread_contexts)
+    patches.wrap(torch, "frombuffer", functools.partial(_around_borrowing, exported=False))
+    patches.wrap(*private.FROM_DLPACK, functools.partial(_around_borrowing, exported=True))
+    patches.wrap(private.DataLoaderIterator, "__next__", _around_next_batch)
+    # How far the pinning thread runs ahead depends on timing. Its batches count once handed over.
+    threads.follow(patches, _thread_contexts, but=private.pin_memory_loop)
+    patches.wrap(nn.Module, "_apply", _around_conversion)
+    patches.wrap(nn.Module, "__setstate__", _around_conversion)
     patches.wrap(torch.optim.Optimizer, "__init__", _around_optimizer_init)
     private.after_compiling(patches, _on_compiled)
     inductor.report_buffers(patches, _made)
@@ -195,6 +203,64 @@ def _new_tensor(kind: type[torch.Tensor], /, *args: Any, **kwargs: Any) -> torch
     if not find((args, kwargs), (torch.Tensor, torch.UntypedStorage, torch.TypedStorage)):
         _made(tensor)
     return tensor
+
+
+@uncompiled
+def _received(tensors: list[Any], exported: bool = False) -> None:
+    for session in _shared.users:
+        if (thread := session.state_for_this_thread()) and not private.is_tracing():
+            with private.no_torch_function():
+                for tensor in find(tensors):
+                    session.meter.received(tensor, thread, exported=exported)
+
+
+def _around_borrowing(run: Callable[..., torch.Tensor], exported: bool) -> Callable[..., torch.Tensor]:
+    """These wrap another library's memory in a tensor, and run no op."""
+
+    @functools.wraps(run)
+    @uncompiled
+    def borrow(*args: Any, **kwargs: Any) -> torch.Tensor:
+        __tracebackhide__ = True
+        tensor = run(*args, **kwargs)
+        if not is_dynamo_compiling():
+            _received([tensor], exported)
+        return tensor
+
+    return borrow
+
+
+def _around_next_batch(run: Callable[[Any], object]) -> Callable[[Any], object]:
+    @functools.wraps(run)
+    @uncompiled_wrapper
+    def next_batch(iterator: Any) -> object:
+        __tracebackhide__ = True
+        batch = run(iterator)
+        if iterator._num_workers:
+            _received(holdings(batch))
+        return batch
+
+    return next_batch
+
+
+def _around_conversion(run: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(run)
+    @uncompiled_wrapper
+    def convert(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        result = run(module, *args, **kwargs)
+        if not is_dynamo_compiling():
+            _on_converted(module)
+        return result
+
+    return convert
+
+
+@uncompiled
+def _on_converted(module: nn.Module) -> None:
+    for session in _shared.users:
+        if session.state_for_this_thread() and not private.is_tracing():
+            with private.no_torch_function():
+                session.scanner.converted(module)
 
 
 def _on_compiled(*_: object) -> None:

@@ -13,7 +13,7 @@ from torch import Tensor
 from ...errors import MemtrackError
 from ...ledger.ledger import Ledger
 from ...ledger.position import Cursor
-from ...ledger.records import ACTIVATION, NOWHERE, Allocation, Claim, Site, new_allocation
+from ...ledger.records import ACTIVATION, NOWHERE, OTHER, Allocation, Claim, Site, new_allocation
 from ...torchlib import private
 from ...torchlib.frames import allocating_site
 from ...torchlib.storages import Part, parts
@@ -98,6 +98,9 @@ class AllocatorMeter:
     def made(self, value: Any, thread: ThreadState) -> None:
         """The allocator has reported it already."""
 
+    def received(self, tensor: Tensor, thread: ThreadState, *, exported: bool = False) -> None:
+        """The allocator reports shared memory, and knows of no other library's."""
+
     def resized(self, storage: Any, nbytes_before: int, thread: ThreadState) -> None:
         if earlier := self._claimed.get(id(storage)):
             (device, _), claim, reference = earlier
@@ -107,10 +110,10 @@ class AllocatorMeter:
                 self.mark((self._release, earlier[0]))
                 self.mark((self._claim, address, storage.nbytes(), claim, False, True))
 
-    def enter(self, thread: ThreadState, backward: bool) -> None:
-        self.mark((self._enter, allocating_site(sys._getframe(1), thread.anchor), backward))
+    def enter(self, thread: ThreadState, backward_from: object = None) -> None:
+        self.mark((self._enter, allocating_site(sys._getframe(1), thread.anchor), backward_from is not None))
 
-    def leave(self, outermost_forward: bool) -> None:
+    def leave(self, outermost_forward: bool = False, outermost_backward: bool = False) -> None:
         self.mark((self._leave, outermost_forward))
 
     def on_change(self, change: Change) -> None:
@@ -147,7 +150,8 @@ class AllocatorMeter:
     def _claim(self, address: Address, nbytes: int, claim: Claim, adopt: bool, displace: bool) -> None:
         allocation = self._live.get(address)
         if allocation is not None:
-            self._ledger.apply_claim(allocation, claim, displace)
+            if claim.category != OTHER:  # That one only asks for it to be counted.
+                self._ledger.apply_claim(allocation, claim, displace)
         elif adopt and nbytes:
             allocation = self._live[address] = new_allocation(self, None, nbytes, address[0], None)
             allocation.claim = claim

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...ledger.records import ACTIVATION, Allocation
+from ...ledger.records import Allocation
 from ...torchlib import private
 from ...torchlib.frames import allocating_site
 from ...torchlib.private import FakeTensor, FakeTensorMode, storage_use_count, uncompiled
@@ -116,8 +116,11 @@ class CountingMode(private.TorchDispatchMode):
         allocation.site = allocating_site(sys._getframe(1).f_back, thread.anchor)
         allocation.shape = shape
         allocation.dtype = out.dtype
-        allocation.hint = ACTIVATION if thread.open_calls else meter.hint(thread, args)
         allocation.claim = allocation.booked = None
+        if thread.open_calls:
+            allocation.hint = meter.losses.round
+        else:
+            meter.losses.judge(allocation, thread, args)
         return meter.log.append(allocation)
 
     def _run_rare(self, op: Any, kind: int, run: Any, types: Any, args: Any, kwargs: Any) -> Any:

@@ -28,24 +28,30 @@ class ForeignMemory:
         self._ranges: list[tuple[int, int, weakref.ref[_Share]]] = []  # Disjoint, and in order.
         self._shares: weakref.WeakKeyDictionary[Any, tuple[_Share, int]] = weakref.WeakKeyDictionary()
 
-    def resolve(self, part: Part) -> Part:
-        """What to count for a part: itself, unless its memory is borrowed."""
+    def resolve(self, part: Part, *, exported: bool = False) -> Part:
+        """What to count for a part: itself, unless its memory is borrowed.
+
+        `exported` says that it came through DLPack, which leaves no mark on a tensor that lends it.
+        """
         storage = part.holder
         if storage is part.tensor or storage.resizable() or storage.device.type == "meta":
             return part
         if storage not in self._shares:
             start = storage.data_ptr()
-            if self._lent_by_torch(storage, start):
+            if self._lent_by_torch(storage, start, exported):
                 return part._replace(nbytes=0)
             self._shares[storage] = self._share(start, start + storage.nbytes())
         share, nbytes = self._shares[storage]
         return part._replace(holder=share, nbytes=nbytes)
 
-    def _lent_by_torch(self, borrower: Any, address: int) -> bool:
+    def _lent_by_torch(self, borrower: Any, address: int, exported: bool) -> bool:
         """As in `from_numpy(x.numpy())`. Lending marks a storage as not resizable."""
-        for allocation in list(islice(reversed(self._allocations.values()), _RECENT_ALLOCATIONS)):
+        most = None if exported else _RECENT_ALLOCATIONS
+        for allocation in list(islice(reversed(self._allocations.values()), most)):
             storage: Any = allocation()
-            lent = storage is not borrower and hasattr(storage, "resizable") and not storage.resizable()
+            if storage is borrower or not hasattr(storage, "resizable"):
+                continue
+            lent = storage.device == borrower.device if exported else not storage.resizable()
             if lent and allocation.nbytes and 0 <= address - storage.data_ptr() < storage.nbytes():
                 return True
         return False

@@ -55,13 +55,16 @@ class Meter(Protocol):
         None where the meter cannot tell.
         """
 
-    def enter(self, thread: ThreadState, backward: bool) -> None:
-        """The program is entering a module, a backward pass or an optimizer step."""
+    def enter(self, thread: ThreadState, backward_from: object = None) -> None:
+        """The program is entering a module, an optimizer step, or a backward pass from some outputs."""
 
-    def leave(self, outermost_forward: bool) -> None: ...
+    def leave(self, outermost_forward: bool = False, outermost_backward: bool = False) -> None: ...
 
     def made(self, value: Any, thread: ThreadState) -> None:
         """Told of a tensor or storage that was allocated without an op."""
+
+    def received(self, tensor: Tensor, thread: ThreadState, *, exported: bool = False) -> None:
+        """Told of a tensor around memory from another library or process; through DLPack if `exported`."""
 
     def resized(self, storage: Any, nbytes_before: int, thread: ThreadState) -> None:
         """Told of a storage that was resized without an op."""

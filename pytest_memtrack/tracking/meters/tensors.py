@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...ledger.ledger import Ledger
-from ...ledger.records import ACTIVATION, Allocation, Claim, Site, Substitute, new_allocation
+from ...ledger.records import OTHER, Allocation, Claim, Site, Substitute, new_allocation
 from ...torchlib import private
 from ...torchlib.adapter import Handler
 from ...torchlib.frames import allocating_site
@@ -19,6 +19,7 @@ from ...torchlib.ops import may_overwrite_first
 from ...torchlib.private import FakeTensor, FakeTensorMode, uncompiled
 from ...torchlib.storages import Part, device_name, find, parts, wraps_tensors
 from .foreign_memory import ForeignMemory
+from .losses import Losses
 from .op_kinds import SUM
 from .protocol import by_storage
 from .thread_state import ThreadState
@@ -28,6 +29,8 @@ _LONG_LOG = 200_000
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 64
 _PLAIN = (Tensor, torch.nn.Parameter)
 _STRIDED = torch.strided
+_LOAD, _FROM_PROCESS = torch.serialization.__file__, torch.multiprocessing.reductions.__file__
+_DATA_LOADER = torch.utils.data.dataloader.__file__
 
 
 class TensorMeter:
@@ -56,6 +59,7 @@ class TensorMeter:
         self.handle_op = handle_op
         self.on_result: Callable[[Any, Any, Any], None] | None = None  # Told of an op, result and arguments.
         self._wrapper_types: dict[type, bool] = {}
+        self.losses = Losses(self.allocations)
         self._foreign = ForeignMemory(self.allocations)
         self._early_labels: weakref.WeakKeyDictionary[Any, Claim] = weakref.WeakKeyDictionary()
         allocations = self.allocations
@@ -80,6 +84,7 @@ class TensorMeter:
         self.allocations.clear()
 
     def flush(self) -> bool:
+        self.losses.forget_replayed()
         return True
 
     def interrupt(self) -> None:
@@ -114,7 +119,8 @@ class TensorMeter:
             if allocation is None:
                 self._add(part, None, claim)
                 return
-        self._ledger.apply_claim(allocation, claim, displace)
+        if claim.category != OTHER:  # That one only asks for it to be counted.
+            self._ledger.apply_claim(allocation, claim, displace)
 
     def claim_all(self, tensors: list[tuple[Tensor, Claim]]) -> None:
         allocations, on_free, append = self.allocations, self.on_free, self.log.append
@@ -143,18 +149,29 @@ class TensorMeter:
     def tokens(self, tensors: list[Tensor]) -> list[object]:
         return by_storage(self.allocations, tensors)
 
-    def enter(self, thread: ThreadState, backward: bool) -> None:
-        """Each op finds its own line."""
+    def enter(self, thread: ThreadState, backward_from: object = None) -> None:
+        if backward_from is not None and thread.passes == 1:
+            self.losses.begin_backward(backward_from)
 
-    def leave(self, outermost_forward: bool) -> None:
+    def leave(self, outermost_forward: bool = False, outermost_backward: bool = False) -> None:
         if outermost_forward:  # What a model holds is no sign of garbage.
             self._fewest_allocations = len(self.allocations)
+            self.losses.modules_ran = True
+        elif outermost_backward:
+            self.losses.end_backward()
 
     def made(self, value: Any, thread: ThreadState) -> None:
         if isinstance(value, Tensor):
             self.count_parts(value, thread, ())
         elif (device := device_name(value.device)) != "meta" and id(value) not in self.allocations:
             self._add(Part.of_storage(value, device), thread)
+
+    def received(self, tensor: Tensor, thread: ThreadState, *, exported: bool = False) -> None:
+        for part in parts(tensor):
+            if id(part.holder) not in self.allocations:
+                counted = self._foreign.resolve(part, exported=exported)
+                if id(counted.holder) not in self.allocations:
+                    self._add(counted, thread)
 
     def resized(self, storage: Any, nbytes_before: int, thread: ThreadState) -> None:
         old = self.allocations.get(id(storage))
@@ -179,7 +196,6 @@ class TensorMeter:
     def count_parts(self, value: object, thread: ThreadState, inputs: object) -> None:
         """Count the storages in an op's result that are neither counted already nor an input's."""
         old: set[int] | None = None
-        hint = None
         for tensor in (value,) if isinstance(value, Tensor) else find(value):
             for part in parts(tensor):
                 holder = part[0]
@@ -189,11 +205,10 @@ class TensorMeter:
                     continue
                 if old is None:
                     old = {id(part[0]) for tensor in find(inputs) for part in parts(tensor)}
-                    hint = self.hint(thread, inputs)
                 if id(holder) in old:
                     continue
                 label = self._early_labels.pop(holder, None) if self._early_labels else None
-                self._add(part, thread, label).hint = hint
+                self.losses.judge(self._add(part, thread, label), thread, inputs)
 
     def count_lifted(self, tensor: Tensor, thread: ThreadState) -> None:
         for part in map(self._foreign.resolve, parts(tensor)):
@@ -211,24 +226,11 @@ class TensorMeter:
                     self._replace(self.allocations.get(id(part[0])), part, thread)
         if not given:
             self.count_parts(out, thread, inputs)
-        elif _called_by_load():
+        elif (caller := _unpickler()) is _LOAD:
             self.count_parts(out, thread, ())
+        elif caller is _FROM_PROCESS:
+            self.count_lifted(out, thread)
         return out
-
-    def hint(self, thread: ThreadState, args: object) -> int | None:
-        """ACTIVATION for a result that derives from a forward pass, as a loss does outside any module."""
-        if thread.open_calls:
-            return ACTIVATION
-        differentiating = torch.is_grad_enabled()
-        if differentiating or not (thread.passes or thread.optimizers):
-            for tensor in find(args):
-                if differentiating and tensor.requires_grad:
-                    return ACTIVATION
-                for part in parts(tensor):
-                    allocation = self.allocations.get(id(part[0]))
-                    if allocation is not None and allocation.hint == ACTIVATION and allocation.claim is None:
-                        return ACTIVATION
-        return None
 
     def note_substitute(self, out: Tensor, args: tuple[Any, ...], kind: int, site: Site) -> None:
         """Under any mode, autograd avoids in-place ops that it would otherwise use on its own buffers."""
@@ -265,8 +267,17 @@ class TensorMeter:
             self.log.append(old)
 
 
-def _called_by_load() -> bool:
+def _unpickler() -> str | None:
+    """Who is giving a tensor a storage from outside: `torch.load`, or a queue from another process."""
+    found = None
     frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_code.co_filename != torch.serialization.__file__:
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if found is None and file == _LOAD and "load" in frame.f_code.co_name:
+            return _LOAD
+        if file == _FROM_PROCESS:
+            found = _FROM_PROCESS
+        elif found and file == _DATA_LOADER:
+            return None  # Batches arrive in no fixed order, so each counts once the loader hands it over.
         frame = frame.f_back
-    return frame is not None and "load" in frame.f_code.co_name
+    return found

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import heapq
 import weakref
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -70,6 +71,30 @@ def living(module_node: ModuleNode) -> nn.Module | None:
     return None
 
 
+class _Reusable:
+    """Nodes for modules of one class that come and go. A new one takes the first whose module has died."""
+
+    def __init__(self) -> None:
+        self._nodes: list[ModuleNode] = []
+        self._watched: dict[int, weakref.ref[nn.Module]] = {}
+        self._died: dict[int, object] = {}
+        self._free: list[int] = []
+
+    def take(
+        self, module: nn.Module, parent: ModuleNode | None, make: Callable[[int], ModuleNode]
+    ) -> ModuleNode:
+        """`make` is given a number from 1, if a new node is needed."""
+        while self._died:
+            heapq.heappush(self._free, self._died.popitem()[0])
+        index = heapq.heappop(self._free) if self._free else len(self._nodes)
+        if index == len(self._nodes):
+            self._nodes.append(make(index + 1))
+        elif self._nodes[index].parent is not parent or (parent and not self._nodes[index].unregistered):
+            self._nodes[index] = make(index + 1)  # That one has since become part of a model.
+        self._watched[index] = weakref.ref(module, partial(self._died.__setitem__, index))
+        return self._nodes[index]
+
+
 class ModuleRegistry:
     def __init__(self) -> None:
         self.by_id: dict[
@@ -77,7 +102,7 @@ class ModuleRegistry:
         ] = {}  # By id: the node, if it is a wrapper, a weak reference.
         self.starts: dict[ModuleNode, None] = {}  # Nodes that no living parent leads to.
         self._roots: list[ModuleNode] = []
-        self._stateless_roots: dict[str, list[ModuleNode]] = {}
+        self._reusable: defaultdict[tuple[ModuleNode | None, str], _Reusable] = defaultdict(_Reusable)
         self._parents: dict[int, tuple[weakref.ref[nn.Module], str]] = {}
 
     def note_parent(self, parent: nn.Module, label: str, child: nn.Module) -> None:
@@ -97,7 +122,7 @@ class ModuleRegistry:
         if known := self.by_id.get(id(stack[-1])):
             module_node = known[0]
         elif caller is not None:
-            module_node = self._unregistered_child(caller, class_name(stack[-1]))
+            module_node = self._unregistered_child(caller, stack[-1])
         else:
             module_node = self._root(stack[-1])
         self._bind(module_node, stack)
@@ -151,24 +176,24 @@ class ModuleRegistry:
 
     def _root(self, module: nn.Module) -> ModuleNode:
         name = class_name(module)
-        # A loss module made afresh in each step is one node, not thousands.
-        stateless = not (module._modules or module._parameters)
-        earlier = self._stateless_roots.setdefault(name, []) if stateless else []
-        for module_node in earlier:
-            if module_node.parent is None and living(module_node) is None:
-                return module_node
-        module_node = ModuleNode(None, name)
-        earlier.append(module_node)
-        self._roots.append(module_node)
-        return module_node
 
-    def _unregistered_child(self, parent: ModuleNode, name: str) -> ModuleNode:
-        number = 1
-        while (module_node := parent.children.get(label := f"<{_numbered(name, number)}>")) and living(
-            module_node
-        ) is not None:
-            number += 1
-        return module_node or parent.children.setdefault(label, ModuleNode(parent, label, unregistered=True))
+        def make(_: int) -> ModuleNode:
+            self._roots.append(ModuleNode(None, name))
+            return self._roots[-1]
+
+        if module._modules or module._parameters:
+            return make(0)
+        # A loss module made afresh in each step is one node, not thousands.
+        return self._reusable[None, name].take(module, None, make)
+
+    def _unregistered_child(self, parent: ModuleNode, module: nn.Module) -> ModuleNode:
+        name = class_name(module)
+
+        def make(number: int) -> ModuleNode:
+            label = f"<{_numbered(name, number)}>"
+            return parent.children.setdefault(label, ModuleNode(parent, label, unregistered=True))
+
+        return self._reusable[parent, name].take(module, parent, make)
 
     def _graft(self, module_node: ModuleNode, parent: ModuleNode, label: str) -> None:
         if module_node.parent is not None:

@@ -10,13 +10,15 @@ from torch import Tensor, nn
 from torch.nn.modules.lazy import LazyModuleMixin
 from torch.optim import Optimizer
 
-from ...ledger.records import BUFFER, GRADIENT, OPTIMIZER, PARAMETER, Claim, ModuleNode
-from ...torchlib.storages import find, parts
+from ...ledger.records import BUFFER, GRADIENT, OPTIMIZER, OTHER, PARAMETER, Claim, ModuleNode
+from ...torchlib.storages import autograd_nodes, find, parts
 from ..meters.protocol import Meter
 from .names import ModuleRegistry, living, wrapped
 from .sizes import Visit, add_up
 
 _ACCUMULATOR = "torch::autograd::AccumulateGrad"
+_MANY_MODELS = 32
+_EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
 _NO_OWNER = (Claim(GRADIENT), Claim(OPTIMIZER))
 
 
@@ -49,6 +51,43 @@ class ModelScanner:
         self._built: weakref.WeakValueDictionary[int, nn.Module] = weakref.WeakValueDictionary()
         # The claims for a parameter's gradient and state, by its id, as of the last look at its model.
         self._owned: dict[int, tuple[Claim, Claim]] = {}
+        self._walked_callers: set[ModuleNode] = set()  # In the present outermost call.
+        # With many models, only those in use are looked at, so that the cost of each stays the same.
+        self._awaiting_backward: dict[ModuleNode, None] = {}
+        self._awaiting_scan: dict[ModuleNode, None] = {}
+        self._stepped: weakref.WeakValueDictionary[int, Optimizer] = weakref.WeakValueDictionary()
+        self._partial_work = 0  # Since all were last looked at.
+
+    @property
+    def is_crowded(self) -> bool:
+        return len(self._registry.starts) > _MANY_MODELS
+
+    def calling(self, root: ModuleNode) -> None:
+        """An outermost call is beginning."""
+        self._awaiting_backward[root] = self._awaiting_scan[root] = None
+        self._walked_callers.clear()
+
+    def walk_caller(self, caller: ModuleNode) -> None:
+        """Once is enough, even if it makes a module for each of its layers."""
+        if caller not in self._walked_callers:
+            self._walked_callers.add(caller)
+            self.walk(caller, working=False)
+
+    def count_attributes(self, model: nn.Module) -> None:
+        """The tensors that a model from before tracking keeps in plain attributes, such as a mask."""
+        for module in model.modules():
+            attributes = vars(module)
+            for tensor in find([attributes[name] for name in attributes.keys() - _EVERY_MODULES_ATTRIBUTES]):
+                for part in parts(tensor):
+                    if part.nbytes:
+                        self._meter.claim(part, Claim(OTHER))
+
+    def converted(self, module: nn.Module) -> None:
+        """A module was moved, cast, copied or unpickled, and may be gone before anything calls it."""
+        if id(module) not in self._registry.by_id:
+            self._built[id(module)] = module
+        self.changed = True
+        self._label_own(module)
 
     def registered(self, module: nn.Module, tensor: Tensor, category: int) -> None:
         """A module that is being built was given a parameter or a buffer."""
@@ -59,6 +98,7 @@ class ModelScanner:
     def restructured(self, module: nn.Module) -> None:
         if id(module) in self._registry.by_id:
             self._trees.clear()
+            self._walked_callers.clear()
 
     def scan_models(self, *, working: bool) -> None:
         """`working` says that the models are as they were when last called."""
@@ -74,6 +114,9 @@ class ModelScanner:
 
     def scan_gradients(self, *, working: bool) -> None:
         """After backward. Where nothing says that a model has changed, only its gradients are new."""
+        called, self._awaiting_backward = self._awaiting_backward, {}
+        if self.is_crowded:  # `orphans` has found the other gradients.
+            return self._scan_these(called, working=working)
         trees = [self._trees.get(module_node) for module_node in self._registry.starts]
         if self.changed or not all(tree is not None and tree.is_plain for tree in trees):
             return self.scan_models(working=working)
@@ -89,7 +132,24 @@ class ModelScanner:
         )
 
     def scan(self, *, working: bool) -> None:
-        self.changed = False
+        called, self._awaiting_scan = self._awaiting_scan, {}
+        stepped = list(self._stepped.values())
+        self._partial_work += 1 + len(called)
+        if working and self.is_crowded and self._partial_work < len(self._registry.starts):
+            self._scan_these(called, working=True)
+            for optimizer in stepped:
+                self.scan_optimizer(optimizer)
+        else:
+            self._scan_all(working=working)
+        self._stepped.clear()
+
+    def _scan_these(self, roots: Iterable[ModuleNode], *, working: bool) -> None:
+        for root in roots:
+            if root in self._registry.starts:
+                self.scan_model(root, working=working)
+
+    def _scan_all(self, *, working: bool) -> None:
+        self.changed, self._partial_work = False, 0
         self.scan_models(working=working)
         for optimizer in list(self._optimizers.values()):
             self.scan_optimizer(optimizer)
@@ -99,36 +159,29 @@ class ModelScanner:
         for key, module in list(self._built.items()):
             if key in self._registry.by_id:
                 del self._built[key]
-                continue
-            for category, tensors in ((PARAMETER, module._parameters), (BUFFER, module._buffers)):
-                for tensor in tensors.values():
-                    self._label(tensor, category)
+            else:
+                self._label_own(module)
 
     def orphans(self, outputs: object) -> list[Tensor]:
-        """The parameters that a backward pass will reach, where no living module can lead to them."""
+        """The parameters that a backward pass will reach, where the models are gone or too many to search."""
         starts = self._registry.starts
-        if starts and not any(module_node.held and living(module_node) is None for module_node in starts):
+        few = 0 < len(starts) <= _MANY_MODELS
+        if few and not any(module_node.held and living(module_node) is None for module_node in starts):
             return []
-        pending = [tensor.grad_fn for tensor in find(outputs)]
-        seen = set()
-        found: list[Tensor] = []
-        while pending:
-            node = pending.pop()
-            if node is not None and node not in seen:
-                seen.add(node)
-                pending += [following for following, _ in node.next_functions]
-                if node.name() == _ACCUMULATOR and isinstance(node.variable, nn.Parameter):
-                    found.append(node.variable)
-        return found
+        leaves = [node.variable for node in autograd_nodes(outputs) if node.name() == _ACCUMULATOR]
+        return [leaf for leaf in leaves if isinstance(leaf, nn.Parameter)]
 
     def claim_orphans(self, parameters: list[Tensor]) -> None:
         for parameter in parameters:
             self._label(parameter, PARAMETER, displace=False)
-            self._label(parameter.grad, GRADIENT, displace=False)
+            if id(parameter) in self._owned:
+                self._claim_gradients([parameter])
+            else:
+                self._label(parameter.grad, GRADIENT, displace=False)
 
     def scan_optimizer(self, optimizer: Optimizer, *, every_gradient: bool = False) -> None:
         """The gradients of a known model are claimed with it, so they matter here only inside backward."""
-        self._optimizers[id(optimizer)] = optimizer
+        self._optimizers[id(optimizer)] = self._stepped[id(optimizer)] = optimizer
         self._claim_state(optimizer)
         for group in getattr(optimizer, "param_groups", ()):
             loose = [parameter for parameter in group["params"] if id(parameter) not in self._owned]
@@ -236,6 +289,11 @@ class ModelScanner:
                 if parameter.is_leaf and (gradient := parameter.grad) is not None
             ]
         )
+
+    def _label_own(self, module: nn.Module) -> None:
+        for category, tensors in ((PARAMETER, module._parameters), (BUFFER, module._buffers)):
+            for tensor in tensors.values():
+                self._label(tensor, category)
 
     def _label(self, tensor: Tensor | None, category: int, *, displace: bool = True) -> None:
         if tensor is not None:

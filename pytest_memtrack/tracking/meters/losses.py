@@ -1,0 +1,63 @@
+"""Decides which results outside any module belong to a forward pass: a loss does, and logging it does not."""
+
+from __future__ import annotations
+
+import torch
+
+from ...ledger.records import Allocation
+from ...torchlib.private import next_sequence_number
+from ...torchlib.storages import autograd_nodes, find, parts
+from .thread_state import ThreadState
+
+
+class Losses:
+    """Until a backward pass has ended, all that derives from a forward pass is part of it.
+
+    What derives from it afterwards is so only if another backward pass goes through it.
+    """
+
+    def __init__(self, allocations: dict[int, Allocation]) -> None:
+        self.round = 1  # An allocation's hint. It goes up whenever a backward pass ends.
+        self.modules_ran = False
+        self._allocations = allocations
+        self._first_node = 0  # Of this round.
+        self._undecided: list[tuple[Allocation, int]] = []  # With the numbers of their autograd nodes.
+
+    def judge(self, allocation: Allocation, thread: ThreadState, inputs: object) -> None:
+        """Set the hint of an op's result."""
+        allocation.hint = self.round if thread.open_calls else None
+        differentiating = torch.is_grad_enabled()
+        working = thread.passes or thread.optimizers
+        if thread.open_calls or (working and not differentiating):
+            return
+        undecided = False
+        for tensor in find(inputs):
+            if differentiating and tensor.requires_grad:
+                # With no module, using a weight is the only sign that a forward pass has begun.
+                if working or self.round == 1 or (tensor.is_leaf and not self.modules_ran):
+                    allocation.hint = self.round
+                    return
+                undecided = True
+            for part in parts(tensor):
+                source = self._allocations.get(id(part[0]))
+                if source is not None and source.hint == self.round and source.claim is None:
+                    allocation.hint = self.round
+                    return
+        if undecided and (node := next_sequence_number() - 1) >= self._first_node:
+            self._undecided.append((allocation, node))
+
+    def begin_backward(self, outputs: object) -> None:
+        self.forget_replayed()
+        if self._undecided:
+            reached = {node._sequence_nr() for node in autograd_nodes(outputs)}
+            for allocation, number in self._undecided:
+                if number in reached:
+                    allocation.hint = self.round
+            self._undecided.clear()
+
+    def end_backward(self) -> None:
+        self.round += 1
+        self._first_node = next_sequence_number()
+
+    def forget_replayed(self) -> None:
+        self._undecided = [pair for pair in self._undecided if pair[0].booked is None]

@@ -1,0 +1,94 @@
+"""Ctrl-C and pytest-timeout raise from a signal's handler, wherever Python happens to be."""
+
+import gc
+import random
+import signal
+import sys
+import time
+from contextlib import nullcontext
+
+import pytest
+import torch
+from torch import nn
+
+from pytest_memtrack import Tracker
+from pytest_memtrack.patches import active_patches
+from pytest_memtrack.simulation.session import Simulation
+
+from .truth import MiB, mib
+
+
+class Late(Exception):
+    pass
+
+
+@pytest.fixture
+def alarm():
+    def handler(*_):
+        raise Late
+
+    before = signal.signal(signal.SIGVTALRM, handler)  # SIGALRM is pytest-timeout's.
+    yield signal.SIGVTALRM
+    signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+    signal.signal(signal.SIGVTALRM, before)
+
+
+@pytest.mark.parametrize("simulated", [False, True])
+def test_no_interrupt_is_lost_or_replaced(alarm, simulated):
+    delays, patches = random.Random(0), active_patches()
+    with Simulation() if simulated else nullcontext():
+        model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(5)))
+        optimizer = torch.optim.SGD(model.parameters())
+        for _ in range(60):
+            with pytest.raises(Late), torch.enable_grad(), Tracker() as t:
+                signal.setitimer(signal.ITIMER_VIRTUAL, delays.uniform(0.001, 0.02))
+                while signal.getitimer(signal.ITIMER_VIRTUAL)[0]:
+                    model(torch.zeros(2, 4)).sum().backward()
+                    optimizer.step()
+                time.sleep(0.001)
+            t.to_dict()
+    assert active_patches() == patches
+
+
+class Finalized:
+    def __init__(self, action):
+        self.action = action
+
+    def __del__(self):
+        self.action()
+
+
+@pytest.mark.parametrize("number, error", [(signal.SIGVTALRM, Late), (signal.SIGINT, KeyboardInterrupt)])
+def test_one_that_lands_in_a_finalizer_is_raised_at_the_next_call(alarm, number, error):
+    reached = []
+    with Tracker(), pytest.raises(error):
+        Finalized(lambda: signal.raise_signal(number))
+        reached.append(True)
+    assert not reached and sys.getprofile() is None
+
+
+def test_one_that_lands_in_a_collection_is_raised(alarm, monkeypatch):
+    once = [alarm]
+    with Tracker(), pytest.raises(Late):
+        gc.callbacks.append(callback := lambda *_: once and signal.raise_signal(once.pop()))
+        gc.collect(0)
+        time.sleep(0.001)
+    gc.callbacks.remove(callback)
+
+
+def test_a_finalizers_own_error_is_reported_as_usual(monkeypatch):
+    reported = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda dropped: reported.append(dropped.exc_type))
+    with Tracker():
+        Finalized(lambda: 1 / 0)
+        time.sleep(0)
+    assert reported == [ZeroDivisionError]
+
+
+def test_a_signal_waits_until_the_log_has_been_replayed(alarm):
+    with Tracker() as t:
+        t._session.meter.mark((signal.raise_signal, alarm))
+        _x = mib()
+        with pytest.raises(Late):
+            t.current()
+    assert t.current().total == MiB
