@@ -23,8 +23,10 @@ MARK = "saved by a pytest-memtrack simulation, so it holds no weights"  # Near t
 # torch.save's older format has no room for the mark, but names the function that loads a simulated tensor.
 _MARKED = re.compile(re.escape(MARK.encode()) + rb"|\A\x80.*cpytest_memtrack\.simulation\.", re.DOTALL)
 _HEAD_BYTES = 4096
+MOST_BYTES_KEPT = 2**16  # The values of a larger tensor are neither read from a file nor saved in one.
 _MOST_DELETIONS = 1000
 _NOTED_PATHS = 3
+_DOWNLOADS = (".incomplete", ".partial", ".part")  # Unfinished, so they must be free to grow and move.
 _SHARDS = (".safetensors", ".distcp")
 
 _WEIGHTS_NAME = re.compile(
@@ -64,9 +66,7 @@ class Checkpoints:
     def to_write(self, path: Any, *, weights: bool = False) -> Any:
         """For a write that replaces the file. `weights` says that whatever is there now is a checkpoint."""
         full = _absolute(path)
-        if not os.path.lexists(full) and simulating():
-            self._created.add(full)
-        if full in self._created:
+        if self._is_own(full):
             real = _has_real_head(full)  # The program may have copied it from a real one.
         else:
             real = self._is_real(full) or (weights and _is_unmarked(full))
@@ -78,7 +78,7 @@ class Checkpoints:
     def to_edit(self, path: Any) -> Any:
         """For a write that keeps the contents, which are too large to copy."""
         place = self.to_read(path)
-        if _has_real_head(place) and _absolute(place) not in self._created:
+        if not self._is_own(_absolute(place)) and _has_real_head(place):
             raise MemtrackError(
                 f"A simulated run must not change the real checkpoint {os.fsdecode(path)}:\n"
                 f"  {quote_callers()}\nOpen it for reading only, or give the run a copy."
@@ -126,6 +126,12 @@ class Checkpoints:
         if self._scratch is not None:
             shutil.rmtree(self._scratch)
 
+    def _is_own(self, path: str) -> bool:
+        """Whether this run made the file that it is about to write, or is making it now."""
+        if simulating() and not os.path.lexists(path):
+            self._created.add(path)
+        return path in self._created
+
     def _is_real(self, path: str) -> bool:
         """Whether it is a real checkpoint, a part of one, or a folder with one anywhere inside."""
         if os.path.isdir(path):
@@ -170,6 +176,8 @@ def _is_unmarked(path: str) -> bool:
 
 
 def _has_real_head(path: Any) -> bool:
+    if os.fsdecode(path).endswith(_DOWNLOADS):
+        return False
     return bool(_WEIGHTS_HEAD.match(head := _head(path))) and not _MARKED.search(head)
 
 

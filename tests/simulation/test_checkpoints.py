@@ -63,6 +63,25 @@ def test_a_file_of_any_size_loads_by_its_header(tmp_path):
     path.unlink()
 
 
+@pytest.mark.parametrize("mmap", [False, True])
+def test_torch_load_keeps_the_values_of_small_tensors(tmp_path, mmap):
+    torch.save(
+        {**weights(), "lengths": torch.tensor([3, 5, 8])[1:], "loss": torch.tensor(2.5)}, tmp_path / "a.pt"
+    )
+    with Simulation(), Tracker() as tracker:
+        state = torch.load(tmp_path / "a.pt", mmap=mmap)
+        assert (state["lengths"].tolist(), state["loss"].item()) == ([5, 8], 2.5)
+    assert tracker.peak().total == 2048 * 1024 * 4 + 3 * 8 + 4
+
+
+def test_known_values_do_not_make_a_checkpoint_large(tmp_path):
+    with Simulation():
+        torch.save(
+            [torch.zeros(2**23, dtype=dtype) for dtype in (torch.float32, torch.int64)], tmp_path / "a.pt"
+        )
+    assert (tmp_path / "a.pt").stat().st_size < 4096
+
+
 def test_a_simulated_save_is_small_and_loads_only_in_a_simulation(tmp_path):
     path = tmp_path / "model.safetensors"
     with Simulation():
@@ -164,6 +183,17 @@ def test_other_files_and_simulated_checkpoints_change_as_usual(real):
         (real / "log.txt").write_text("new")
     assert not (real / "step-2").exists() and (real / "log.txt").read_text() == "new"
     assert not simulation.notes
+
+
+@pytest.mark.parametrize("name", ["new.tmp", "resumed.incomplete"])
+def test_real_weights_can_be_downloaded(real, name):
+    data = (real / "ckpt.pt").read_bytes()
+    Path("resumed.incomplete").write_bytes(data[:100])
+    with Simulation():
+        with open(name, "ab") as file:
+            file.write(data[file.tell() :])
+        shutil.move(name, "out/new.pt")
+    assert (real / "new.pt").read_bytes() == data and not os.path.exists(name)
 
 
 def test_what_cannot_be_skipped_fails(real):

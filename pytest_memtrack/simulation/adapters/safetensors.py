@@ -17,7 +17,7 @@ import torch
 from torch import Tensor
 
 from ...torchlib.private import no_modes
-from ..checkpoints import MARK, Checkpoints, is_simulated
+from ..checkpoints import MARK, MOST_BYTES_KEPT, Checkpoints, is_simulated
 from ..imports import replace_everywhere
 from ..state import simulating
 from ..tensors import values
@@ -27,7 +27,6 @@ from .files import guarded
 
 _METADATA = "__metadata__"
 _LENGTH_BYTES = 8
-_MOST_BYTES = 2**16  # The values of a larger tensor are neither read nor saved.
 
 
 class Safetensors(SimulationAdapter):
@@ -114,7 +113,7 @@ def _serialize(library: Any, tensors: dict[str, Tensor], metadata: dict[str, str
 
 def _known_bytes(tensor: Tensor) -> bytes:
     with no_modes():
-        if tensor.nbytes > _MOST_BYTES or values.certainty(tensor) <= Certainty.GUESSED:
+        if tensor.nbytes > MOST_BYTES_KEPT or values.certainty(tensor) <= Certainty.GUESSED:
             return b""
         return values.stand_in(tensor).flatten().clone().view(torch.uint8).numpy().tobytes()
 
@@ -188,7 +187,7 @@ class _Slice:
         tensor = torch.empty(part.shape, dtype=self._dtype, device=values.CPU)
         backing(tensor).forget()
         with no_modes():
-            if 0 < end - start <= _MOST_BYTES:
+            if 0 < end - start <= MOST_BYTES_KEPT:
                 known = torch.frombuffer(self._file.read(start, end), dtype=self._dtype)
                 values.remember(tensor, known.view(shape)[index], Certainty.EXACT)
         return tensor.to(self._file.device)

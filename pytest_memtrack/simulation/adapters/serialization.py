@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -12,15 +15,18 @@ from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib.adapter import handles
 from ...torchlib.ops import Args, Kwargs, Op
-from ..checkpoints import MARK, Checkpoints
+from ...torchlib.private import no_modes
+from ..checkpoints import MARK, MOST_BYTES_KEPT, Checkpoints
 from ..state import simulating
 from ..tensors import values
-from ..tensors.backing import backing
+from ..tensors.backing import Certainty, backing
 from ..tensors.tensor import MAP_LOCATION, SimulatedTensor, unpickle
 from .base import SimulationAdapter
 from .files import guarded
 
 _RELEASED_NAME = "pytest_memtrack.simulation.tensor.unpickle"  # In checkpoints that release 0.1.0 saved.
+# For the torch.load in progress: the bytes of the storage that starts at an offset in its file.
+_READ: ContextVar[Callable[[int], bytes | None]] = ContextVar("read", default=lambda offset: None)
 
 
 class Serialization(SimulationAdapter):
@@ -60,12 +66,15 @@ def _open_marked(checkpoints: Checkpoints, open_writer: Any, name_or_buffer: Any
 def _passing_on_location(load: Any) -> Any:
     """torch applies `map_location` to storages, and a simulated tensor is saved without one."""
 
-    def load_to(file: object, map_location: object, *args: Any, **kwargs: Any) -> Any:
-        token = MAP_LOCATION.set(map_location)
+    def load_to(file: Any, map_location: object, *args: Any, **kwargs: Any) -> Any:
+        names = cache(lambda: {file.get_record_offset(name): name for name in file.get_all_records()})
+        location = MAP_LOCATION.set(map_location)
+        read = _READ.set(lambda offset: file.get_record(names()[offset]) if offset in names() else None)
         try:
             return load(file, map_location, *args, **kwargs)
         finally:
-            MAP_LOCATION.reset(token)
+            _READ.reset(read)
+            MAP_LOCATION.reset(location)
 
     return load_to
 
@@ -81,6 +90,12 @@ def _allocate_loaded(restore_device: Any) -> Any:
             count = tensor.untyped_storage().nbytes() // tensor.element_size()
             stored["loaded"] = torch.empty(count, dtype=tensor.dtype, device=restore_device(tensor).device)
             backing(stored["loaded"]).forget()
+            if 0 < stored["loaded"].nbytes <= MOST_BYTES_KEPT and (
+                data := _READ.get()(stored.get("_checkpoint_offset", -1))
+            ):
+                with no_modes():
+                    known = torch.frombuffer(bytearray(data), dtype=tensor.dtype)
+                    values.remember(stored["loaded"], known, Certainty.EXACT)
         view: Tensor = stored["loaded"].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
         return view.detach().requires_grad_(tensor.requires_grad)
 
