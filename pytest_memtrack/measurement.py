@@ -165,6 +165,38 @@ class CollectiveTotal:
 
 
 @dataclass(frozen=True)
+class IdleCache:
+    """The free blocks of one stream or private pool, which no other can use."""
+
+    stream: int
+    private: bool
+    bytes: int
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Reserve:
+    """A simulated allocator at the moment that `reserved` peaked."""
+
+    grower: IdleCache  # The one that reserved more, with the line that made it do so.
+    others: tuple[IdleCache, ...] = ()  # Largest first, each with the line that reserved most of it.
+    # The peak of the same requests in one cache, and with expandable segments. The need, if it did not fit.
+    if_shared: int | None = None
+    if_expandable: int | None = None
+
+
+@dataclass(frozen=True)
+class MathAttention:
+    """A line at which a simulated `scaled_dot_product_attention` took no fused kernel."""
+
+    file: str
+    line: int
+    scores: int  # The size of its largest matrix of scores.
+    reason: str
+
+
+@dataclass(frozen=True)
 class DeviceMeasurement:
     peak: Snapshot
     final: Snapshot = field(default_factory=Snapshot)
@@ -183,6 +215,8 @@ class DeviceMeasurement:
     capacity: int | None = None  # The memory of a simulated card.
     # What is left of it after the allocator's need and the allowance. Negative if the run does not fit.
     headroom: int | None = None
+    reserve: Reserve | None = None  # These two only once a simulated test has failed.
+    math_attention: tuple[MathAttention, ...] = ()
     cyclic: int = 0  # The most at once that only the tracker's garbage collections had freed.
     uncollected: Uncollected | None = None  # Set if they freed anything.
     net: int = 0  # Made while tracking, and alive at the end.

@@ -6,6 +6,7 @@ from ..checks.compare import unpaired
 from ..results import Baseline, Verdict
 from . import wording
 from .causes import causes
+from .causes.reserved import only_the_cache
 from .headlines import headlines
 from .sections.budget import holders, totals
 from .sections.context import Failure
@@ -24,6 +25,9 @@ def explain(verdict: Verdict, *, root: str, accept_command: str, verbose: bool) 
         sections.append(diff(failure))
     sections += [still_held(failure, *region) for region in failure.some(failure.regions_that_kept(), 1)]
     for device in _devices_to_break_down(failure):
+        if only_the_cache(failure, device) and not verbose:
+            sections.append([] if failure.direction else totals(failure, device))
+            continue
         if failure.failing["budget"] and not failure.direction:
             sections += [totals(failure, device), holders(failure, device)]
         sections.append(live_at_peak(failure, device))

@@ -13,7 +13,7 @@ from .. import threads
 from ..errors import MemtrackError
 from ..measurement import Measurement
 from ..patches import Patches
-from ..results import Finding
+from ..results import Finding, Verdict
 from ..sizes import format_size
 from ..torchlib.adapter import Adapters, adapters_in
 from ..torchlib.seeding import weights_loaded_in_order
@@ -25,7 +25,7 @@ from .cuda import api, attention, install
 from .gpu.cards import UNLIMITED, Card, find_card
 from .imports import import_for_real
 from .ops.mode import the_mode
-from .readout import misfits, with_card_figures
+from .readout import misfits, with_card_figures, with_diagnosis
 from .state import Current, Run, simulating
 
 _ADAPTERS = adapters_in(adapters, SimulationAdapter)
@@ -56,6 +56,9 @@ class Simulation:
 
     def misfits(self, measurement: Measurement) -> Iterator[Finding]:
         return misfits(measurement, self._run)
+
+    def with_diagnosis(self, verdict: Verdict) -> Verdict:
+        return with_diagnosis(verdict, self._run)
 
     def status(self) -> str:
         """How far it has got. Safe to call from another thread."""

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 
 from ...measurement import Measurement
-from ...results import Finding
+from ...results import Finding, Verdict
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,7 @@ class Extension:
 
     describe: Callable[[Measurement], Measurement] = lambda measurement: measurement
     check: Callable[[Measurement], Iterable[Finding]] = lambda measurement: ()
+    diagnose: Callable[[Verdict], Verdict] = lambda verdict: verdict  # Only for a verdict that failed.
 
 
 # Keyed by marker name, so that a rerun replaces its own entry.

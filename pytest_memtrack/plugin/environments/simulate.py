@@ -150,7 +150,9 @@ def _start(item: pytest.Item, target: Target, stack: ExitStack) -> None:
             notes=measurement.notes + notes,
         )
 
-    item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(describe, simulation.misfits)
+    item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(
+        describe, simulation.misfits, simulation.with_diagnosis
+    )
 
 
 def _preserve(simulation: Simulation, values: Iterable[object]) -> None:

@@ -126,6 +126,8 @@ class Attempt:
             extra=[finding for check in checks for finding in check(measurement)],
         )
         if verdict.failed:
+            for extension in self.item.stash.get(EXTENSIONS, {}).values():
+                verdict = self._verdict = extension.diagnose(verdict)
             messages.append(self._explain(verdict))
             if stored and variant not in stored and plan.baseline_required and not settings.update:
                 others = "".join(f"\n  {other}" for other in sorted(stored, key=Variant.order))
