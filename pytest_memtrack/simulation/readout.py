@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..measurement import Measurement
-from ..results import Finding
+from ..results import Finding, Verdict
 from ..sizes import format_size
 from .state import Run
 
@@ -50,6 +50,21 @@ def misfits(measurement: Measurement, run: Run) -> Iterator[Finding]:
         capacity = overflow.capacity if overflow else allocator.capacity
         need = capacity - allocator.headroom + hidden
         yield Finding("budget", "reserved", True, name, expected=capacity, actual=need, detail=detail)
+
+
+def with_diagnosis(verdict: Verdict, run: Run) -> Verdict:
+    """Add what explains a failure, and would cost a passing test time."""
+    devices = dict(verdict.measurement.devices)
+    on_reserved = {f.device for f in verdict.findings if f.fails and f.metric == "reserved"}
+    with run.lock:
+        for index, log in run.logs.items():
+            if (name := f"cuda:{index}") in devices:
+                devices[name] = replace(
+                    devices[name],
+                    reserve=log.explain() if name in on_reserved else None,
+                    math_attention=tuple(call for (on, _), call in run.math_attention.items() if on == name),
+                )
+    return replace(verdict, measurement=replace(verdict.measurement, devices=devices))
 
 
 def _unallowed_for(run: Run, headroom: int) -> list[str]:

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import threading
+import traceback
 from dataclasses import dataclass
 
 import torch
 
 from ..errors import MemtrackError
+from ..measurement import MathAttention
 from ..sizes import format_size
 from ..torchlib import features
 from ..torchlib.frames import Line, calling_lines
 from .gpu.allocator import CachingAllocator
 from .gpu.blocks import Block, PoolId, Successor
 from .gpu.cards import UNLIMITED, Card
+from .gpu.history import Frames, History, Recording
 from .gpu.host import HostMemory
 from .gpu.late_frees import LateFrees
+from .gpu.request_log import RequestLog
 from .gpu.settings import MiB, Settings
 
 NOMINAL_MEMORY = 80 * 2**30  # Reported where no card is named.
 Progress = list[tuple[LateFrees, int]]
+_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _get_stream = torch._C._accelerator_getStream
 
 
@@ -60,6 +66,9 @@ class Run:
         self.lock = threading.RLock()
         self.fractions: dict[int, float] = {}  # From `set_per_process_memory_fraction`.
         self.process_group = False
+        self.logs: dict[int, RequestLog] = {}
+        self.histories: dict[int, History] = {}
+        self.math_attention: dict[tuple[str, Line], MathAttention] = {}  # By device and line.
         self.host = HostMemory()
         self.late_frees: dict[int, LateFrees] = {}
         self.cublas_workspace: int | None = None  # From `torch.backends.cuda.cublas_workspace_size`.
@@ -72,9 +81,14 @@ class Run:
 
     def allocator(self, index: int) -> CachingAllocator:
         if index not in self.allocators:
-            self.allocators[index] = CachingAllocator(
+            allocator = CachingAllocator(
                 self._settings or Settings(), self._capacity(index), lambda: self._overflow(index)
             )
+            self.logs[index] = RequestLog(allocator, _users_line)
+            allocator.listeners.append(self.logs[index])
+            self.histories[index] = History(allocator, index, _stack)
+            self.histories[index].record(Current.recording)
+            self.allocators[index] = allocator
         return self.allocators[index]
 
     @property
@@ -222,6 +236,20 @@ class Run:
         return f"the card has {format_size(self.gpu.memory)}{less}"
 
 
+def _users_line() -> tuple[str, int]:
+    line = calling_lines()[-1]
+    return line.file, line.number
+
+
+def _stack() -> Frames:
+    """Innermost first, without the simulation's and the tracker's own frames."""
+    return [
+        {"filename": frame.f_code.co_filename, "line": line, "name": frame.f_code.co_name}
+        for frame, line in traceback.walk_stack(sys._getframe())
+        if not frame.f_code.co_filename.startswith(_OWN_FOLDER)
+    ]
+
+
 def in_backward() -> bool:
     return torch._C._current_graph_task_id() >= 0
 
@@ -236,3 +264,4 @@ class Current:
 
     run = Run(None)
     active = False
+    recording: Recording | None = None  # As in torch, it lasts until it is turned off.

@@ -18,6 +18,7 @@ from ...patches import Patches
 from ...torchlib.frames import quote_callers
 from ..gpu.blocks import POOLS, STATS, Stat
 from ..state import Current
+from . import snapshots
 from .attention import Call, can_use
 from .native import CUDA
 from .streams import Event, Generator, Stream
@@ -62,7 +63,7 @@ def install(patches: Patches) -> None:
         "_cuda_resetAccumulatedMemoryStats": lambda index: Current.run.allocator(index).reset_totals(),
         "_cuda_setMemoryFraction": _set_fraction,
         "_cuda_getMemoryFraction": lambda index: Current.run.fractions.get(index, 1.0),
-        "_cuda_memorySnapshot": _refuse("A memory snapshot"),
+        **snapshots.BINDINGS,
         "_is_flash_attention_available": lambda: True,
         "_can_use_flash_attention": can_use(Call.flash),
         "_can_use_mem_efficient_attention": can_use(Call.efficient),
@@ -78,7 +79,7 @@ def install(patches: Patches) -> None:
         "_accelerator_getMemoryInfo": _memory_info,
         "_accelerator_setAllocatorSettings": lambda text: Current.run.configure(text),
     }
-    idle = "sleep ipc_collect set_sync_debug_mode record_memory_history record_memory_history_legacy"
+    idle = "sleep ipc_collect set_sync_debug_mode"
     for name in (
         *(f"_cuda_{name}" for name in idle.split()),
         "_host_emptyCache",
@@ -226,8 +227,9 @@ def _set_fraction(fraction: float, index: int) -> None:
 
 def _empty_cache() -> None:
     with Current.run.lock:
-        for allocator in Current.run.allocators.values():
+        for index, allocator in Current.run.allocators.items():
             allocator.empty_cache()
+            Current.run.logs[index].cache_emptied()
 
 
 def _nothing(*args: object, **kwargs: object) -> None:

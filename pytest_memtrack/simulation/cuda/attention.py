@@ -18,7 +18,9 @@ from torch import Tensor
 from torch.backends import cuda as backends
 from torch.nn.attention import SDPBackend
 
+from ...measurement import MathAttention
 from ...torchlib import features
+from ...torchlib.frames import calling_lines
 from ..gpu.cards import Card
 from ..state import Current
 
@@ -114,6 +116,32 @@ class Call:
             and (self.mask is None or (self.mask.dim() in (2, 4) and not self.mask.requires_grad))
         )
 
+    def why_math(self) -> str:
+        """A clause on what keeps the fused kernels from taking this call."""
+        query = self.query
+        dtype = str(query.dtype).removeprefix("torch.")
+        if any(tensor.dim() != 4 for tensor in self.operands):
+            return "its inputs are not 4-dimensional"
+        if any(tensor.stride(-1) != 1 for tensor in self.operands):
+            return "an input's last dimension does not have a stride of 1"
+        if not self.half and query.dtype is not torch.float32:
+            return f"no fused kernel on this card takes {dtype}"
+        if not self.fusable(groups=True):
+            return "the query, key and value differ in batch size or heads"
+        if not backends.mem_efficient_sdp_enabled():
+            return "the fused kernels that could take it are turned off"
+        if not self.fusable(groups=features.EFFICIENT_ATTENTION_TAKES_GROUPS):
+            if not self.half:
+                return f"no fused kernel takes enable_gqa with {dtype}"
+            if self.mask is not None:
+                return "flash attention takes no mask, and the memory-efficient kernel no enable_gqa"
+        elif self.mask is not None and self.mask.stride(-1) != 1:
+            return "the mask's last dimension does not have a stride of 1"
+        elif self.efficient():
+            return "it comes first in the order of backends"
+        widths = " and ".join(dict.fromkeys(str(tensor.size(-1)) for tensor in self.operands))
+        return f"neither flash nor memory-efficient attention takes this call, with {dtype} heads of {widths}"
+
     def backend(self) -> SDPBackend:
         usable: dict[SDPBackend, Callable[[], bool]] = {
             SDPBackend.FLASH_ATTENTION: self.flash,
@@ -176,10 +204,20 @@ def attend(
                 mask = F.pad(mask, (0, ALIGNMENT - mask.size(-1) % ALIGNMENT))[..., : mask.size(-1)]
             mask = mask.expand(*query.shape[:3], key.size(2))
     else:
+        _note_math(call)
         return aten._scaled_dot_product_attention_math(
             query, key, value, mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
         )[0]
     return kernel(query, key, value, mask, call.trains, dropout_p, is_causal, scale=scale)[0]
+
+
+def _note_math(call: Call) -> None:
+    """Keep the largest such call of each line, for a failure message to name."""
+    query, line, calls = call.query, calling_lines()[0], Current.run.math_attention
+    # Half precision is widened to float32.
+    scores = math.prod(query.shape[:-1]) * call.key.size(-2) * max(query.element_size(), 4)
+    if (known := calls.get((str(query.device), line))) is None or scores > known.scores:
+        calls[str(query.device), line] = MathAttention(line.file, line.number, scores, call.why_math())
 
 
 def _pad_last(tensor: Tensor) -> Tensor:

@@ -57,6 +57,10 @@ class CachingAllocator:
         return self._stats["reserved_bytes"]["all"].current
 
     @property
+    def pools(self) -> list[Pool]:
+        return list(self._pools.values())
+
+    @property
     def need(self) -> int:
         """What would still be reserved if the cache were given back, as it is before a request fails."""
         return self.reserved - self._idle
@@ -251,10 +255,12 @@ class CachingAllocator:
 
     def _new_segment(self, pool: Pool, size: int) -> Block:
         self._next_address += ENDLESS
-        return Block(pool, self._next_address, size)
+        segment = pool.segments[self._next_address] = Block(pool, self._next_address, size)
+        return segment
 
     def _release(self, segment: Block) -> None:
         self._unfile(segment)
+        del segment.pool.segments[segment.address]
         segment.pool.count("segment", -1)
         segment.pool.count("reserved_bytes", -segment.size)
         self._tell("segment_free", segment)
@@ -348,6 +354,7 @@ class CachingAllocator:
 
     def _count_free(self, block: Block, sign: int) -> None:
         pool = block.pool
+        pool.cached += sign * block.size
         if pool.expandable:
             idle = sign * self._whole_pages(block)[1]
         elif block.before is None and block.after is None:

@@ -34,7 +34,9 @@ class Pool:
     stats: dict[str, tuple[Stat, Stat]]  # The device's total, and that of all pools of this size.
     free: list[tuple[int, int, Block]] = field(default_factory=list)  # By size, then address.
     unmapped: list[Block] = field(default_factory=list)
-    idle: int = 0  # The bytes of its free blocks that could go back to the driver: whole segments or pages.
+    segments: dict[int, Block] = field(default_factory=dict)  # Each one's first block, by address.
+    cached: int = 0  # The bytes of its free blocks.
+    idle: int = 0  # Those of them that could go back to the driver: whole segments or pages.
 
     def count(self, name: str, change: int) -> None:
         for stat in self.stats[name]:
