@@ -24,9 +24,11 @@ from .adapters.real_modules import RealModules
 from .cuda import api, attention, install
 from .gpu.cards import UNLIMITED, Card, find_card
 from .imports import import_for_real
+from .ops import host_random
 from .ops.mode import the_mode
 from .readout import misfits, with_card_figures, with_diagnosis
 from .state import Current, Run, simulating
+from .tensors.doubts import ASSUMPTIONS, Doubts
 
 _ADAPTERS = adapters_in(adapters, SimulationAdapter)
 
@@ -37,11 +39,16 @@ class Simulation:
     Entering one for "cuda" changes torch for the rest of the process, which can then use no real GPU.
     """
 
-    def __init__(self, device: str = "cpu", *, gpu: str | Card | None = None) -> None:
+    def __init__(
+        self, device: str = "cpu", *, gpu: str | Card | None = None, assume: str | None = None
+    ) -> None:
         if device not in ("cpu", "cuda"):
             raise ValueError(f"unknown device {device!r}; choose from cpu, cuda")
         if device == "cpu" and gpu is not None:
             raise ValueError('gpu needs device="cuda"')
+        if assume not in (None, *ASSUMPTIONS):
+            raise ValueError(f"unknown assumption {assume!r}; choose from {', '.join(ASSUMPTIONS)}")
+        self._doubts = Doubts(assume)
         card = UNLIMITED if gpu is None else gpu if isinstance(gpu, Card) else find_card(gpu)
         self._run = Run(card if device == "cuda" else None)
         self._patches = Patches()
@@ -49,7 +56,7 @@ class Simulation:
     @property
     def notes(self) -> tuple[str, ...]:
         """What this run did that is not modelled well."""
-        return tuple(self._run.notes.values())
+        return (*self._doubts.notes(), *self._run.notes.values())
 
     def with_card_figures(self, measurement: Measurement) -> Measurement:
         return with_card_figures(measurement, self._run)
@@ -72,6 +79,7 @@ class Simulation:
         if card is not None:
             prepare_cuda()
         Current.run = self._run = Run(card)
+        Doubts.current = self._doubts = Doubts(self._doubts.assume)
         try:
             self._begin(self._patches, card)
         except BaseException:
@@ -84,6 +92,7 @@ class Simulation:
         patches.set(Current, "active", True)
         patches.callback(mode.plans.clear)
         deliver_dropped(patches)
+        patches.callback(host_random.reset)
         # Built once, so it must be built from the originals.
         torch._dynamo.trace_rules.get_torch_obj_rule_map()
         self._adapters = Adapters(_ADAPTERS, lambda kind: kind(patches, mode))

@@ -47,6 +47,7 @@ class Op:
         self.writes = [
             (at, a.name) for at, a in enumerate(arguments) if a.alias_info and a.alias_info.is_write
         ]
+        self.outs = [a.name for a in arguments if a.is_out]
         self.view: bool = func.is_view
         self.pointwise = torch.Tag.pointwise in func.tags
         self.random = torch.Tag.nondeterministic_seeded in func.tags

@@ -1,6 +1,8 @@
 """What code sees when it reads a simulated tensor."""
 
 import inspect
+import json
+import math
 import warnings
 
 import pytest
@@ -12,10 +14,15 @@ from pytest_memtrack.simulation.session import Simulation
 quiet = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.MemtrackWarning")
 
 
+def unknown(*shape):
+    """As a model's output is."""
+    return torch.nn.Parameter(torch.randn(*shape)).detach()
+
+
 def test_logging_a_loss_warns_once_at_its_line():
     with Simulation(), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        loss = torch.randn(5000).mean()
+        loss = unknown(5000).mean()
         line, first = inspect.currentframe().f_lineno, loss.item()
         assert (first, float(loss), f"{loss:.2f}", loss.tolist(), loss.numpy()) == (
             1.0,
@@ -36,7 +43,7 @@ def test_what_is_built_from_constants_is_true():
         step += 1
         mask = positions % 8 == 0
         rates = [rate.item() for rate in torch.linspace(0, 0.3, 4)]
-        return positions.mT.tolist(), step.item(), bool(mask.all()), torch.randn(3, 4)[mask].shape, rates
+        return positions.mT.tolist(), step.item(), bool(mask.all()), unknown(3, 4)[mask].shape, rates
 
     real = read()
     with Simulation():
@@ -46,14 +53,14 @@ def test_what_is_built_from_constants_is_true():
 def test_data_that_is_written_over_a_constant_makes_it_unknown():
     with Simulation(), pytest.warns(MemtrackWarning):
         total = torch.zeros(4)
-        total[1:].add_(torch.randn(3))
+        total[1:].add_(unknown(3))
         total.tolist()
 
 
 @quiet
 def test_the_usual_sanity_checks_pass():
     with Simulation():
-        x = torch.randn(2000, 2000)
+        x = unknown(2000, 2000)
         assert torch.isfinite(x).all()
         assert not x.isnan().any()
         assert (x.sum() > 0) and x.sum() != 0
@@ -65,7 +72,7 @@ def test_the_usual_sanity_checks_pass():
 @quiet
 def test_a_count_can_be_logged_and_can_pick_an_element():
     with Simulation():
-        scores = torch.randn(8, 2000)
+        scores = unknown(8, 2000)
         correct = 0
         correct += (scores.argmax(1) == torch.arange(8)).sum().item()
         assert f"{correct} of 8, {100 * correct / 8:.0f}%" == "0 of 8, 0%"
@@ -76,7 +83,7 @@ def test_a_count_can_be_logged_and_can_pick_an_element():
 @quiet
 def test_a_loop_can_ask_whether_generation_has_ended():
     with Simulation():
-        tokens = torch.randn(4, 2000).argmax(1)
+        tokens = unknown(4, 2000).argmax(1)
         assert not (tokens == 2).all()
         assert not (tokens[:1] == 2).any()
 
@@ -101,7 +108,7 @@ def test_a_shuffling_loader_gives_every_sample():
     [
         lambda x, count: x[x > 0],
         lambda x, count: x.nonzero(),
-        lambda x, count: torch.randint(5, (10,)).unique(),
+        lambda x, count: x.long().unique(),
         lambda x, count: x.repeat_interleave(x.long()),
         lambda x, count: x.to_sparse(),
         lambda x, count: torch.zeros(count),
@@ -118,7 +125,7 @@ def test_a_shuffling_loader_gives_every_sample():
 )
 def test_a_shape_that_depends_on_data_names_its_line(depends_on_data):
     with Simulation(), pytest.raises(MemtrackError, match="has no data") as caught:
-        x = torch.randn(10)
+        x = unknown(10)
         depends_on_data(x, (x > 0).sum())
     line = depends_on_data.__code__.co_firstlineno
     assert f"test_values.py:{line}: {inspect.getsource(depends_on_data).strip()}" in str(caught.value)
@@ -129,4 +136,181 @@ def test_an_op_with_no_fake_version_says_how_to_add_one():
     library.define("opaque(Tensor x) -> Tensor")
     library.impl("opaque", lambda x: x.clone(), "CPU")
     with Simulation(), pytest.raises(MemtrackError, match=r"(?s)opaque.*test_values\.py.*register_fake"):
-        torch.ops.memtrack_tests.opaque(torch.randn(3))
+        torch.ops.memtrack_tests.opaque(unknown(3))
+
+
+def same_as_real(program):
+    torch.manual_seed(0)
+    real = program()
+    with Simulation() as simulation:
+        torch.manual_seed(0)
+        assert program() == real
+    assert simulation.notes == ()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("dtype", [torch.bool, torch.uint8, torch.long, torch.bfloat16, torch.float64])
+def test_one_size_bounds_what_is_known_whatever_the_dtype(dtype):
+    with Simulation():
+        assert torch.zeros(2**24, dtype=dtype)[-1].item() == 0
+        with pytest.warns(MemtrackWarning):
+            torch.zeros(2**24 + 1, dtype=dtype)[-1].item()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_value_is_what_it_was_when_the_op_ran():
+    def program():
+        counts = torch.zeros(6)
+        before = counts + 1
+        for at in range(6):
+            counts[at] = at
+        shifted = torch.empty(6)
+        shifted[:1], shifted[1:] = 9, counts[:-1]
+        counts[1:] = counts[:-1].clone()
+        array = counts.numpy()
+        doubled = counts * 2
+        array[0] = 7
+        counts += 1
+        torch.add(counts, 1, out=(out := torch.empty(6)))
+        scalars = torch.tensor([torch.arange(3).max()] * 2)
+        return [each.tolist() for each in (counts, before, shifted, doubled, array, out, scalars)]
+
+    same_as_real(program)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_chain_of_updates_stays_known():
+    with Simulation():
+        step = torch.zeros(())
+        for _ in range(2500):
+            step += 1
+        assert step.item() == 2500
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_host_draws_what_a_real_run_draws():
+    def program():
+        model = torch.nn.Sequential(torch.nn.Embedding(2**14 + 1, 2**10), torch.nn.Linear(2**10, 30))
+        torch.nn.init.trunc_normal_(model[1].weight, a=-0.5, b=0.5)
+        ids = torch.randint(5, 30, (8,))
+        hidden = torch.nn.functional.dropout(model(ids), 0.1)
+        skipped = [bool(torch.rand([]) < 0.5) for _ in range(12)]
+        state = torch.get_rng_state()
+        first = torch.randn(20, dtype=torch.float64)
+        torch.set_rng_state(state)
+        again = torch.randn(20, dtype=torch.float64)
+        own = torch.Generator().manual_seed(3)
+        drawn = [
+            *(ids[ids > 9], first, again, torch.randperm(9, generator=own), torch.rand(3, generator=own)),
+            *(torch.poisson(torch.full((4,), 30.0), own), torch.rand_like(hidden).half()),
+            torch.multinomial(torch.arange(9.0), 3),
+            torch.distributions.Beta(0.3, 2.0).sample(),
+        ]
+        torch.manual_seed(0)
+        return skipped, [each.tolist() for each in drawn], torch.rand(2).tolist(), torch.initial_seed()
+
+    same_as_real(program)
+
+
+def test_draws_after_too_many_to_follow_are_noted_until_the_next_seed():
+    torch.manual_seed(1)
+    real = torch.rand(()).item()
+    with Simulation() as simulation:
+        torch.nn.Linear(2**16, 2**16)
+        line, drawn = inspect.currentframe().f_lineno, [torch.rand(()).item() for _ in range(2)]
+        assert 0 <= min(drawn) < max(drawn) < 1
+        torch.manual_seed(1)
+        assert torch.rand(()).item() == real
+    (note,) = simulation.notes
+    assert f"test_values.py:{line} are not those of a real run" in note
+
+
+@quiet
+@pytest.mark.parametrize("size", [4096, 2**25])
+def test_no_check_finds_an_overflow(size):
+    with Simulation():
+        gradient, count, flag = unknown(size), torch.zeros(1), torch.zeros(1, dtype=torch.bool)
+        count += ~(gradient.amax().isfinite() & gradient.amin().isfinite())
+        flag |= gradient.isnan().any()
+        assert not count.bool().byte()[0].item()
+        assert not flag
+        assert not gradient.isinf().float().sum() > 0
+        assert not torch.tensor([gradient.isnan().sum()]).any()
+        assert math.isfinite(gradient.norm().item())
+
+
+@quiet
+@pytest.mark.parametrize(
+    ("code", "listed"),
+    [
+        (lambda loss: 1 if loss > 3 else 2, True),
+        (lambda loss: 1 if loss.item() / 2 > 3 else 2, True),
+        (lambda loss: 1 if loss.isnan().item() else 2, True),
+        (lambda loss: torch.zeros(int(loss.item() * 8)), True),
+        (lambda loss: torch.zeros(math.ceil(loss.item())), True),
+        (lambda loss: 1 if (loss > 0).sum().item() else 2, True),
+        (lambda loss: 1 if torch.tensor([loss]) > 3 else 2, True),
+        (lambda loss: json.dumps({"loss": round(loss.item() / 2, 4)}) + f"{loss:.2f}", False),
+        (lambda loss: 1 if torch.ones(()) > 3 else 2, False),
+    ],
+)
+def test_the_report_lists_each_line_where_a_guess_chose(code, listed):
+    with Simulation() as simulation:
+        code(unknown(9).mean())
+    where = f"test_values.py:{code.__code__.co_firstlineno}."
+    assert ["chose a branch or a size" in note and note.endswith(where) for note in simulation.notes] == [
+        True
+    ] * listed
+
+
+@pytest.mark.parametrize("master_copy", [False, True])
+@pytest.mark.parametrize("steps", [False, True])
+def test_an_optimizer_that_never_applies_its_gradients_is_reported(master_copy, steps):
+    with Simulation() as simulation:
+        model, unused = torch.nn.Linear(4, 4), torch.nn.Linear(4, 4)
+        weights = [model.weight.detach().clone().requires_grad_()] if master_copy else model.parameters()
+        line, optimizer = inspect.currentframe().f_lineno, torch.optim.Adam(weights)
+        idle = torch.optim.SGD(unused.parameters())
+        model(torch.ones(4)).sum().backward()
+        if steps:
+            optimizer.step()
+        model.zero_grad()
+        idle.zero_grad()
+    expected = f"test_values.py:{line} had gradients to apply but never stepped"
+    assert [expected in note for note in simulation.notes] == [True] * (not steps)
+
+
+def test_the_table_of_ctc_loss_follows_the_longest_target():
+    with Simulation():
+        scores = unknown(50, 4, 9).requires_grad_()
+        lengths = torch.full((4,), 50), torch.tensor([3, 10, 7, 5])
+        saved = []
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.append(t.shape) or t, lambda t: t):
+            torch.nn.functional.ctc_loss(scores, torch.ones(25, dtype=torch.long), *lengths).backward()
+    assert (4, 50, 2 * 10 + 1) in saved
+
+
+@pytest.mark.filterwarnings("error::pytest_memtrack.errors.MemtrackWarning", "ignore::FutureWarning")
+@pytest.mark.mem_simulate
+@pytest.mark.mem_distributed(4, rank=1)
+def test_values_pass_through_collectives_as_if_every_rank_held_the_same():
+    import torch.distributed as dist
+    import torch.distributed._functional_collectives as functional
+
+    world, own = dist.group.WORLD, torch.arange(8)
+    assert functional.all_reduce(torch.tensor(10), "sum", world).item() == 40
+    assert functional.all_reduce(torch.tensor(0.5), "avg", world).item() == 0.5
+    assert functional.all_gather_tensor(own[:2], 0, world).tolist() == [0, 1] * 4
+    assert functional.reduce_scatter_tensor(own, "sum", 0, world).tolist() == [8, 12]
+    assert functional.all_to_all_single(own, None, None, world).tolist() == [2, 3] * 4
+    assert functional.all_to_all_single(own, [3] * 4, [1, 3, 2, 2], world).tolist() == [1, 2, 3] * 4
+    total, most, received = own.clone(), own.clone(), own.clone()
+    dist.all_reduce(total)
+    dist.all_reduce(most, dist.ReduceOp.MAX)
+    dist.all_gather(parts := [torch.empty_like(own) for _ in range(4)], own)
+    dist.all_to_all_single(received, own)
+    assert (total[-1], most[-1], parts[3][-1], received.tolist()) == (28, 7, 7, [2, 3] * 4)
+    with pytest.warns(MemtrackWarning):
+        count = functional.all_reduce(unknown(9).long().sum(), "sum", world).item()
+    with pytest.raises(MemtrackError, match="has no data"):
+        range(count)

@@ -43,6 +43,7 @@ LAUNCH = child.Launch(
 class Target:
     device: str
     card: Card | None
+    assume: str | None
 
 
 _CARDS = pytest.StashKey[list[Card]]()
@@ -58,7 +59,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        f'{MARKER}(device="cpu", *, gpu=None): run on fake tensors; with "cuda", as if on a GPU.',
+        f'{MARKER}(device="cpu", *, gpu=None, assume=None): '
+        'run on fake tensors; with "cuda", as if on a GPU.',
     )
     try:
         lines = (as_meant(config, line) for line in config.getini(GPUS_KEY))
@@ -69,13 +71,15 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _target(item: pytest.Item) -> Target | None:
-    def parse(device: object = "cpu", *, gpu: object = None) -> Target:
+    def parse(device: object = "cpu", *, gpu: object = None, assume: object = None) -> Target:
         device = one_of("device", device, ("cpu", "cuda"))
+        assume = None if assume is None else one_of("assume", assume, ("balanced", "worst"))
         if gpu is None:
-            return Target(device, None)
+            return Target(device, None, assume)
         if device != "cuda":
             raise ValueError(f'gpu: {gpu!r} needs device="cuda"; write {MARKER}("cuda", gpu={gpu!r})')
-        return Target(device, argument("gpu", lambda name: find_card(name, item.config.stash[_CARDS]), gpu))
+        card = argument("gpu", lambda name: find_card(name, item.config.stash[_CARDS]), gpu)
+        return Target(device, card, assume)
 
     mark = item.get_closest_marker(MARKER)
     return None if mark is None else marker_arguments(item, mark, parse)
@@ -131,7 +135,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 def _start(item: pytest.Item, target: Target, stack: ExitStack) -> None:
     from ...simulation.session import Simulation
 
-    simulation = Simulation(target.device, gpu=target.card)
+    simulation = Simulation(target.device, gpu=target.card, assume=target.assume)
     stack.enter_context(_progress(item, simulation))
     item.config.stash[_RUNNING] = stack.enter_context(simulation)
     stack.callback(item.config.stash.__delitem__, _RUNNING)

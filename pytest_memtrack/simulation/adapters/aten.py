@@ -12,6 +12,7 @@ from ...torchlib.adapter import handles
 from ...torchlib.ops import Args, Kwargs, Op
 from ..tensors import placeholders, values
 from ..tensors.backing import Certainty
+from ..tensors.doubts import Doubts
 from .base import SimulationAdapter
 
 
@@ -24,7 +25,11 @@ class CoreOps(SimulationAdapter):
 
     @handles("lift_fresh", "lift_fresh_copy")
     def _lift(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
-        return NotImplemented if isinstance(args[0], FakeTensor) else self.mode.fake(args[0])
+        if isinstance(args[0], FakeTensor):
+            return NotImplemented
+        return self.mode.fake(
+            args[0], Certainty.GUESSED if placeholders.lifted_a_guess() else Certainty.EXACT
+        )
 
     @handles("_local_scalar_dense")
     def _scalar(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
@@ -32,11 +37,13 @@ class CoreOps(SimulationAdapter):
 
     @handles("equal", "allclose")
     def _compare(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
-        if min(map(values.certainty, args[:2])) > Certainty.GUESSED or not any(
+        if all(map(values.is_known, args[:2])) or not any(
             isinstance(tensor, FakeTensor) for tensor in args[:2]
         ):
+            Doubts.current.rely_on(values.grounds(args[:2]))
             return values.evaluate(op, args, kwargs)
         placeholders.warn()
+        Doubts.current.guessed()
         return op.name == "allclose" or args[0].shape == args[1].shape
 
     @handles("record_stream", "_assert_async")

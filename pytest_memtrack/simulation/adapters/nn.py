@@ -8,13 +8,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib.adapter import handles
-from ...torchlib.ops import Args, Kwargs, Op
+from ...torchlib.ops import Args, Kwargs, Op, describe
 from ..cuda import attention
+from ..ops import host_random
 from ..state import Current, simulating
 from ..tensors import placeholders, values
-from ..tensors.backing import Certainty
+from ..tensors.backing import backing
+from ..tensors.doubts import Doubts
 from .base import SimulationAdapter
 
 
@@ -34,7 +37,7 @@ class Layers(SimulationAdapter):
     def _pack(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         """The batch sizes stay real, because the recurrent kernels read them straight from memory."""
         padded, lengths, batch_first = args
-        if values.certainty(lengths) is not Certainty.EXACT:
+        if not values.is_known(lengths):
             raise placeholders.needs_data("the size of a packed sequence depends on its lengths")
         outline = torch.empty(*padded.shape[:2], 1, device=values.CPU)
         packed, batch_sizes = op.func(outline, values.stand_in(lengths), batch_first)
@@ -56,6 +59,26 @@ class Layers(SimulationAdapter):
         )
         return NotImplemented
 
+    @handles("_ctc_loss")
+    def _ctc_loss(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        """The longest target sets the size of its table."""
+        scores, targets, *lengths = args[:4]
+        if not isinstance(lengths[1], Tensor):
+            return NotImplemented
+        if values.is_known(lengths[1]):
+            Doubts.current.rely_on(values.grounds(lengths[1:]))
+            lengths = [values.stand_in(each).flatten().tolist() for each in lengths]
+        else:  # As long as a target can be.
+            Doubts.current.guessed()
+            lengths = [[size] * scores.size(1) for size in (len(scores), min(len(scores), targets.size(-1)))]
+        known = all(map(values.is_known, args[2:4]))
+        result = self.mode.run(
+            describe(torch.ops.aten._ctc_loss.default), (scores, targets, *lengths, *args[4:]), kwargs
+        )
+        for tensor in () if known else result:
+            backing(tensor).forget()
+        return result
+
     @handles("_use_cudnn_ctc_loss", "_use_miopen_ctc_loss")
     def _no_cudnn(self, op: Op, args: Args, kwargs: Kwargs) -> bool:
         return False
@@ -64,10 +87,15 @@ class Layers(SimulationAdapter):
 def _drawing_once(truncated_normal: Any) -> Any:
     """It draws again for as long as any value is out of range, which a placeholder may always be."""
 
-    def draw(tensor: Tensor, mean: float, std: float, *args: Any, **kwargs: Any) -> Any:
-        if simulating():
+    def draw(tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Any = None) -> Any:
+        if not simulating():
+            return truncated_normal(tensor, mean, std, a, b, generator)
+        if not isinstance(tensor, FakeTensor) or tensor.device.type != "cpu":
             return nn.init.normal_(tensor, mean, std)
-        return truncated_normal(tensor, mean, std, *args, **kwargs)
+        host_random.fill(
+            tensor, "trunc_normal_", lambda real: truncated_normal(real, mean, std, a, b), generator
+        )
+        return tensor
 
     return draw
 

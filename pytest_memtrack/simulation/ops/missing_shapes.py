@@ -65,8 +65,7 @@ def _grouped_product(
 def _ctc_loss(
     scores: Tensor, targets: Tensor, input_lengths: Any, lengths: Any, *others: Any
 ) -> tuple[Tensor, Tensor]:
-    """Lengths that come as a tensor are taken to fill the targets."""
-    longest = targets.size(-1) if isinstance(lengths, Tensor) else max(lengths)
+    longest = max(lengths, default=0)
     steps, batch = scores.shape[:2]
     return scores.new_empty(batch), scores.new_empty(batch, steps, 2 * longest + 1)
 

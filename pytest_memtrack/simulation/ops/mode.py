@@ -34,7 +34,7 @@ from ..tensors import values
 from ..tensors.backing import Certainty, backing, backward_step, resized
 from ..tensors.placeholders import left_over, needs_data
 from ..tensors.tensor import META, SimulatedTensor, wrap
-from . import missing_shapes
+from . import collective_values, data_shapes, host_random, known_values, missing_shapes
 from .shape_cache import New, Plan, new_parts, plan_of, signature
 
 __tracebackhide__ = True  # pytest then shows an op's error as coming from the op.
@@ -144,15 +144,15 @@ class SimulationMode(FakeTensorMode):
             try:
                 entry = self._learn(op, args, kwargs, inputs, key)
             except (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException):
-                return self._run_on_values(op, args, kwargs, inputs)
+                return data_shapes.run(self, op, args, kwargs, inputs)
         plan, allocates = entry
         charge = scratch.begin(op, args, kwargs) if op.name in scratch.RULES else None
         if op.accumulates and isinstance(plan, New) and _in_place_for_real(op, args):
             result = plan.build(self, inputs, replaces=inputs[0])
         else:
             result = plan.build(self, inputs)
-        if allocates or op.writes:
-            values.follow(op, args, kwargs, inputs, result)
+        if allocates or op.writes or (not op.aten and collective_values.kind_of(op)):
+            known_values.follow(op, args, kwargs, inputs, result)
         if op.cublas and result.device.type == "cuda" and result.numel():
             run.use_cublas(result.device.index)
         if charge:
@@ -166,7 +166,7 @@ class SimulationMode(FakeTensorMode):
         stride = torch.empty_like(real, device=META).stride()
         tensor = New(real.shape, stride, real.dtype, device or real.device).build(self, ())
         if values.is_small(real):
-            values.remember(tensor, real.detach(), level)
+            values.assign(tensor, values.later(lambda same: same, [real]), level)
         return tensor
 
     def _learn(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor], key: Any) -> tuple[Plan, bool]:
@@ -178,7 +178,9 @@ class SimulationMode(FakeTensorMode):
         with self.unseen():
             result = self._infer(op, args, kwargs, inputs)
         if any(tensor.layout is not torch.strided for tensor in tensors_in(result)):
-            raise needs_data(f"the size of the sparse tensor that {op.name} makes depends on it")
+            raise needs_data(
+                f"the size of the sparse tensor that {op.name} makes depends on it", assumable=False
+            )
         written = op.written(args, kwargs)
         plan = plan_of(result, inputs, written)
         missing_shapes.adjust(op, args, new_parts(plan))
@@ -195,6 +197,11 @@ class SimulationMode(FakeTensorMode):
 
     def _run_higher_order(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
         """Flex attention is taken to be compiled, as it nearly always is, so only its results allocate."""
+        if (
+            Current.active
+            and (result := self.adapters.handle(func.name(), func, args, kwargs)) is not NotImplemented
+        ):
+            return result
         if not func.name().startswith("flex_attention"):
             raise MemtrackError(f"{func.name()} cannot be simulated:\n  {quote_callers()}")
         Current.run.notes["flex"] = "flex_attention is simulated as its compiled kernel."
@@ -203,7 +210,7 @@ class SimulationMode(FakeTensorMode):
         return plan_of(result, (), ()).build(self, ())
 
     def create_symbolic_nested_int(self, *, nt_tensor_id: int | None = None) -> NoReturn:
-        raise needs_data("the shape of a jagged tensor depends on it")
+        raise needs_data("the shape of a jagged tensor depends on it", assumable=False)
 
     def _twin(self, real: Tensor) -> Tensor:
         return wrap(
@@ -221,7 +228,7 @@ class SimulationMode(FakeTensorMode):
                 return None
             if op.aten and not op.writes and sum(tensor.nbytes for tensor in inputs) <= MAX_TRIAL_BYTES:
                 try:
-                    trial = values.evaluate(op, args, kwargs, lambda tensor: values.stand_in(tensor).clone())
+                    trial = _trial(op, args, kwargs)
                 except RuntimeError:
                     pass
                 else:
@@ -232,17 +239,15 @@ class SimulationMode(FakeTensorMode):
                 f"  {quote_callers()}\nFor an op of your own, add them with torch.library.register_fake."
             ) from None
 
-    def _run_on_values(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
-        """For an op whose shapes depend on values. Those of a mask built from constants are known."""
-        selects = op.name in ("index", "masked_select")  # The tensor selected from may be unknown.
-        if any(values.certainty(tensor) is not Certainty.EXACT for tensor in inputs[selects:]) or op.writes:
-            raise needs_data(f"the shape that {op.name} gives depends on it")
-        level = values.certainty(inputs[0])
-        real = values.evaluate(op, args, kwargs)
-        result = map_tensors(lambda tensor: self.fake(tensor, level, inputs[0].device), real)
-        if not level:
-            map_tensors(lambda tensor: backing(tensor).forget(), result)
-        return result
+
+def _trial(op: Op, args: Args, kwargs: Kwargs) -> Any:
+    """Run an op on placeholders, leaving its generator as it was."""
+    generator = host_random.generator_of(args, kwargs)
+    state = generator.get_state()
+    try:
+        return values.evaluate(op, args, kwargs, lambda tensor: values.stand_in(tensor).clone())
+    finally:
+        generator.set_state(state)
 
 
 def _in_place_for_real(op: Op, args: Args) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from enum import IntEnum
+from enum import Enum, IntEnum, auto
 from typing import Any
 
 import torch
@@ -10,31 +10,40 @@ import torch
 from ..gpu.blocks import Block, Successor
 from ..gpu.host import HostBlock
 from ..state import Current, Run
+from .doubts import NO_GROUNDS
+from .lazy import Lazy
 
 
 class Certainty(IntEnum):
     UNKNOWN = 0
     GUESSED = 1  # Computed from placeholders.
-    SAMPLED = 2  # Computed from random numbers: one of the values that a real run could hold.
-    EXACT = 3
+    ASSUMED = 2  # Computed from what `assume=` made up.
+    SAMPLED = 3  # Computed from the host's random numbers.
+    EXACT = 4
 
 
-class Routing(IntEnum):
-    """The steps of `(scores.topk(k).indices == expert).any()` on unknown scores."""
+class Origin(Enum):
+    """How integers or truth values came from unknown floats."""
 
-    NONE = 0
-    CHOICES = 1
-    MATCHES = 2
-    TAKEN = 3
+    OTHER = auto()
+    THRESHOLD = auto()  # `scores > limit`.
+    CHOICES = auto()  # `scores.topk(k).indices`.
+    MATCHES = auto()  # `choices == expert`.
+    TAKEN = auto()  # `matches.any()`.
 
 
 class Backing:
     """Kept on the storage's Python object, which torch preserves for as long as the storage lives."""
 
     certainty = Certainty.UNKNOWN
-    values: torch.UntypedStorage | None = None  # A real copy, if small and not unknown.
+    contents: Lazy | None = None  # Its bytes, unless they are unknown.
     fill: bool | int | float | None = None  # Failing that, a guess for every element.
-    routing = Routing.NONE
+    grounds = NO_GROUNDS
+    origin = Origin.OTHER
+    blank = False  # Nothing has been written to it, so a write to one part loses nothing.
+    shared = False  # A NumPy array has its contents.
+    weights = False
+    size = 0
     pinned = False
     host: HostBlock | None = None
     block: Block | Successor | None = None
@@ -62,8 +71,9 @@ class Backing:
             if self.pinned:
                 self.pin()
         self.run = run
-        if self.values is not None and self.values.nbytes() != size:
+        if size != self.size and self.contents is not None:
             self.forget()
+        self.size = size
 
     def pin(self) -> None:
         self.pinned = True
@@ -71,7 +81,18 @@ class Backing:
             self.host.pin(Current.run.settings())
 
     def forget(self) -> None:
-        self.certainty, self.values, self.fill = Certainty.UNKNOWN, None, None
+        self.certainty, self.contents, self.fill, self.grounds = Certainty.UNKNOWN, None, None, NO_GROUNDS
+        self.blank = self.shared = False
+
+    def guess(self, fill: bool | int | float) -> None:
+        self.forget()
+        self.certainty, self.fill = Certainty.GUESSED, fill
+
+    def become_weights(self) -> None:
+        """Random weights stand for trained ones, of which nothing is known."""
+        self.weights = True
+        if self.certainty is Certainty.SAMPLED:
+            self.forget()
 
     def _release(self) -> None:
         if self.block is not None and self.run is not None and self.gpu is not None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
+import threading
 import warnings
 from typing import Any, NoReturn
 
@@ -14,14 +16,34 @@ from ...errors import MemtrackError, MemtrackWarning
 from ...torchlib.frames import calling_lines, quote_callers
 from ..state import Current
 from .backing import Certainty
-from .values import certainty, is_float, stand_in
+from .doubts import Doubts
+from .lazy import for_real
+from .values import certainty, grounds, is_float, is_known, stand_in
 
 
-def needs_data(what: str) -> MemtrackError:
-    return MemtrackError(
-        f"A simulated tensor has no data, and {what}:\n  {quote_callers()}\n"
+class _ThreadState(threading.local):
+    in_item = False
+    read_a_guess = False  # In that call of `item`.
+    lifting_a_guess = False  # The data that `torch.tensor` is reading holds one.
+
+
+_thread = _ThreadState()
+
+
+def needs_data(what: str, *, assumable: bool = True) -> MemtrackError:
+    advice = (
         "Use a fixed size there in the test, such as the worst case, or run the test without mem_simulate."
     )
+    if assumable and Doubts.current.assume:
+        advice = (
+            f'assume="{Doubts.current.assume}" covers only masks and indices chosen from scores. {advice}'
+        )
+    elif assumable:
+        advice = (
+            "If it comes from a mask, or from indices chosen from scores, give mem_simulate "
+            f'assume="balanced" or assume="worst". Otherwise u{advice[1:]}'
+        )
+    return MemtrackError(f"A simulated tensor has no data, and {what}:\n  {quote_callers()}\n{advice}")
 
 
 def left_over() -> MemtrackError:
@@ -33,10 +55,14 @@ def left_over() -> MemtrackError:
 
 def read(tensor: Tensor) -> tuple[Tensor, bool]:
     """A real tensor with its values, and whether they are placeholders. The first of those warns."""
-    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
-        values, made_up = stand_in(tensor), certainty(tensor) <= Certainty.GUESSED and tensor.numel() > 0
+    if not Current.active and certainty(tensor) is not Certainty.EXACT:
+        raise left_over()
+    with for_real():
+        made_up, values = not is_known(tensor), stand_in(tensor)
     if made_up:
         warn()
+    elif rests_on := grounds([tensor]):
+        Doubts.current.rely_on(rests_on)
     return values, made_up
 
 
@@ -56,16 +82,47 @@ def warn() -> None:
 def to_python(tensor: Tensor, method: str) -> Any:
     """The result of `item` or `tolist`."""
     values, made_up = read(tensor)
-    with torch._C._DisableTorchDispatch():
+    with for_real():
         result = getattr(values, method)()
-    return _mark(result) if made_up and is_integer(tensor) else result
+    return _mark(result) if made_up else result
 
 
 def scalar_for_torch(tensor: Tensor) -> Any:
     """For a read from C++, where an integer would serve as a size or an index unseen."""
-    if is_integer(tensor) and certainty(tensor) <= Certainty.GUESSED:
+    if _being_lifted() or _thread.in_item:
+        values, made_up = read(tensor)
+        _thread.read_a_guess = made_up
+        _thread.lifting_a_guess |= made_up and not _thread.in_item
+        with for_real():
+            return values.item()
+    if is_integer(tensor) and not is_known(tensor):
         raise needs_data("this line takes a size or an index from it (to log an integer, use .item())")
-    return to_python(tensor, "item")
+    return _plain(to_python(tensor, "item"))
+
+
+def item_of_wrapper(item: Any) -> Any:
+    """A wrapper's `item` reaches the simulated tensor through C++, which passes on only plain numbers."""
+
+    def read_item(wrapper: Tensor) -> Any:
+        _thread.in_item, _thread.read_a_guess = True, False
+        try:
+            number = item(wrapper)
+        finally:
+            _thread.in_item = False
+        return _mark(number) if _thread.read_a_guess else number
+
+    return read_item
+
+
+def _being_lifted() -> bool:
+    """`torch.tensor` shuts dispatch modes out while it reads its data."""
+    return bool(torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.Python))
+
+
+def lifted_a_guess() -> bool:
+    """For the op that ends `torch.tensor`: whether its data held a placeholder."""
+    held, _thread.lifting_a_guess = _thread.lifting_a_guess, False
+    return held
 
 
 def is_integer(tensor: Tensor) -> bool:
@@ -73,7 +130,26 @@ def is_integer(tensor: Tensor) -> bool:
 
 
 def _mark(value: Any) -> Any:
-    return [_mark(item) for item in value] if isinstance(value, list) else PlaceholderInt(value)
+    if isinstance(value, list):
+        return [_mark(item) for item in value]
+    if isinstance(value, bool):  # It cannot be followed any further.
+        Doubts.current.guessed()
+    return _placeholder(value)
+
+
+def _placeholder(value: Any) -> Any:
+    kind = type(value)
+    return PlaceholderInt(value) if kind is int else PlaceholderFloat(value) if kind is float else value
+
+
+class PlaceholderFloat(float):
+    """A float that has the report list each line which compares it or makes an integer of it."""
+
+    __slots__ = ()
+    __hash__ = float.__hash__
+
+    def __reduce__(self) -> Any:
+        return float, (_plain(self),)
 
 
 class PlaceholderInt:
@@ -90,9 +166,6 @@ class PlaceholderInt:
 
     def __float__(self) -> float:
         return float(self._value)
-
-    def __bool__(self) -> bool:
-        return bool(self._value)
 
     def __hash__(self) -> int:
         return hash(self._value)
@@ -112,6 +185,8 @@ class PlaceholderInt:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, PlaceholderFloat):
+        return float.__float__(value)
     return value._value if isinstance(value, PlaceholderInt) else value
 
 
@@ -128,7 +203,11 @@ def _operator(function: Any, *, reflected: bool = False) -> Any:
         result = function(*map(_plain, operands[:: -1 if reflected else 1]))
         if isinstance(result, list | tuple) and function is operator.mul:
             operands[0].__index__()
-        return PlaceholderInt(result) if type(result) is int else result
+        if type(result) is bool or (type(result) is int and type(operands[0]) is PlaceholderFloat):
+            if Current.active:
+                Doubts.current.guessed()
+            return result
+        return _placeholder(result)
 
     return method
 
@@ -136,9 +215,13 @@ def _operator(function: Any, *, reflected: bool = False) -> Any:
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow")
 _COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 _HARMLESS = {*_ARITHMETIC, *_COMPARISONS, "div", "fill"}  # No shape depends on an argument of these.
-for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "abs"):
-    setattr(PlaceholderInt, f"__{_name}__", _operator(getattr(operator, _name)))
-for _name in _ARITHMETIC:
-    setattr(PlaceholderInt, f"__r{_name}__", _operator(getattr(operator, _name), reflected=True))
-PlaceholderInt.__round__ = _operator(round)  # type: ignore[attr-defined]
+for _kind in (PlaceholderInt, PlaceholderFloat):
+    for _name in (*_ARITHMETIC, *_COMPARISONS, "neg", "abs"):
+        setattr(_kind, f"__{_name}__", _operator(getattr(operator, _name)))
+    for _name in _ARITHMETIC:
+        setattr(_kind, f"__r{_name}__", _operator(getattr(operator, _name), reflected=True))
+    for _function in (round, bool):
+        setattr(_kind, f"__{_function.__name__}__", _operator(_function))
+for _conversion in (int, math.floor, math.ceil, math.trunc):
+    setattr(PlaceholderFloat, f"__{_conversion.__name__}__", _operator(_conversion))
 numbers.Integral.register(PlaceholderInt)

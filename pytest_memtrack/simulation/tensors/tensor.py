@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import ctypes
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -13,12 +14,15 @@ from torch._subclasses.fake_tensor import FakeTensor
 
 from ...errors import MemtrackError
 from ..state import Current
-from .backing import Certainty, Routing, backing
-from .placeholders import PlaceholderInt, is_integer, needs_data, read, to_python
-from .values import certainty
+from .backing import Certainty, Origin, backing
+from .doubts import Doubts
+from .lazy import for_real
+from .placeholders import PlaceholderInt, is_integer, needs_data, read, scalar_for_torch, to_python
+from .values import certainty, is_float, is_known, share
 
 META = torch.device("meta")
 MAP_LOCATION: ContextVar[Any] = ContextVar("map_location", default=None)  # Of the torch.load in progress.
+_MAX_PICKLED = 2**20  # A simulated checkpoint stays small.
 _make_subclass: Any = torch._C.TensorBase._make_subclass
 _data: Any = torch._C.TensorBase.data
 
@@ -36,19 +40,33 @@ class SimulatedTensor(FakeTensor):
                 f"can't convert {self.device} device type tensor to numpy. Use Tensor.cpu() first."
             )
         values, made_up = read(self)
-        shared = not made_up and self.device.type == "cpu"  # Writing to the array then changes the tensor.
-        with torch._C._DisableTorchDispatch():
-            return (values if shared else values.clone()).numpy()
+        if made_up:
+            Doubts.current.exported()
+        with for_real():
+            return (values.clone() if made_up or self.device.type != "cpu" else share(self)).numpy()
 
     def __bool__(self) -> bool:
-        if backing(self).routing is Routing.TAKEN:
+        if backing(self).origin is Origin.TAKEN:
             raise needs_data("this branch asks where it was routed, so a guess could skip every expert")
-        values = read(self)[0]
-        with torch._C._DisableTorchDispatch():
+        values, made_up = read(self)
+        if made_up:
+            Doubts.current.guessed()
+        with for_real():
             return bool(values)
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(scalar_for_torch(self) if is_float(self) else self.item())
+
+    def __int__(self) -> int:
+        if is_float(self) and not is_known(self):
+            Doubts.current.guessed()
+        return int(scalar_for_torch(self))
+
+    def __index__(self) -> int:
+        """torch's own would read no data inside `torch.tensor([scalar, ...])`."""
+        if is_float(self) or self.numel() != 1:
+            raise TypeError("only integer tensors of a single element can be converted to an index")
+        return int(scalar_for_torch(self))
 
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if self.dim() == 0 else object.__format__(self, spec)
@@ -61,7 +79,7 @@ class SimulatedTensor(FakeTensor):
         return super().__getitem__(index)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        known = self.tolist() if certainty(self) > Certainty.GUESSED else None
+        known = self.tolist() if self.numel() <= _MAX_PICKLED and is_known(self) else None
         parameter = isinstance(self, torch.nn.Parameter)
         return unpickle, (
             tuple(self.shape),
@@ -95,6 +113,20 @@ class SimulatedTensor(FakeTensor):
         twin.grad = copy.deepcopy(self.grad, memo)
         twin.__dict__.update(copy.deepcopy(own_attributes(self), memo))
         return twin
+
+
+def _no_sequence(cls: type[Any]) -> type[Any]:
+    """Defining `__getitem__` makes a class a sequence to C code, which a real tensor is not.
+
+    `torch.tensor([scalar, ...])` would then ask each scalar for its length. Python cannot undo it.
+    """
+    word = ctypes.sizeof(ctypes.c_void_p)
+    tp_as_sequence = ctypes.c_size_t.from_address(id(cls) + object.__basicsize__ + 11 * word).value
+    ctypes.c_void_p.from_address(tp_as_sequence + 3 * word).value = None  # sq_item.
+    return cls
+
+
+_no_sequence(SimulatedTensor)
 
 
 def _any_position(index: Any) -> Any:
@@ -153,6 +185,8 @@ def wrap(mode: Any, meta: Tensor, device: torch.device) -> SimulatedTensor:
 
 def retype(tensor: Tensor, cls: type) -> Any:
     """Make a simulated tensor an instance of a subclass of Tensor or Parameter as well."""
+    if issubclass(cls, torch.nn.Parameter) and is_float(tensor):
+        backing(tensor).become_weights()
     if cls is torch.nn.Parameter:
         tensor._is_param = True
     elif cls is not Tensor:
@@ -170,10 +204,12 @@ def _hybrid(cls: Any) -> type[Any]:
     if (final := getattr(cls, "cls_to_become", None)) is not None:  # A lazy module's parameter or buffer.
         members["cls_to_become"] = SimulatedTensor if final is Tensor else _hybrid(final)
         members["shape"] = torch._C.TensorBase.shape  # Its own raises, and shape inference reads it.
-    return type(cls)(cls.__name__, (cls, SimulatedTensor), members)  # type: ignore[no-any-return]
+    return _no_sequence(type(cls)(cls.__name__, (cls, SimulatedTensor), members))
 
 
 def set_data(tensor: FakeTensor, source: FakeTensor) -> None:
     """`tensor.data = source`, which by itself would leave the fake device behind."""
     _data.__set__(tensor, source)
+    if isinstance(tensor, torch.nn.Parameter) and is_float(source):
+        backing(source).become_weights()
     tensor.__dict__.update(fake_attributes(source.fake_mode, source.device))

@@ -1,34 +1,47 @@
-"""Follows the values of small tensors, so that code which branches on them does what it does for real.
+"""What is known of a simulated tensor's values.
 
-Masks, positions, step counts, loss scales and device meshes are all built from constants. They are computed
-on the CPU beside the fake op. A comparison of unknown data gives a guess: see `stand_in`.
-Everything here runs with the fake mode off.
+A known storage holds a recipe for its bytes, which runs on the CPU only if the program reads them.
+`ops/known_values.py` decides what each op makes known.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
-from ...torchlib.ops import Args, Kwargs, Op, map_tensors, tensors_in
-from .backing import Certainty, Routing, backing
+from ...torchlib.ops import Args, Kwargs, Op, map_tensors
+from .backing import Certainty, backing
+from .doubts import NO_GROUNDS, Grounds
+from .lazy import Lazy, for_real
 
-MAX_INTEGERS = 2**20
-MAX_FLOATS = 2**10
+MAX_ELEMENTS = 2**24
 CPU = torch.device("cpu")
+_NO_BYTES = Lazy.of(())
 
-_OVERWRITES = frozenset({"copy_", "fill_", "zero_", "random_"})
-# What data loaders and layer dropping draw on the CPU.
-_DRAWS = frozenset({"random_", "randint", "randperm", "rand"})
-_UNINITIALIZED = frozenset({"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"})
-_KEEPS_UNIFORM = frozenset({"any", "all", "max", "min", "amax", "amin", "_to_copy", "clone"})
-_GUESSABLE = _KEEPS_UNIFORM | {"sum", "cat", "stack", "isin"}
-_CHOOSES = frozenset({"topk", "argmax", "argmin", "max", "min", "sort"})
-_MATCHES = {"eq": False, "isin": False, "ne": True}
+
+class Layout(NamedTuple):
+    """How a tensor reads its storage."""
+
+    dtype: torch.dtype
+    shape: Sequence[int]
+    stride: Sequence[int]
+    offset: int
+    conjugate: bool
+
+    @classmethod
+    def of(cls, tensor: Tensor) -> Layout:
+        return cls(
+            tensor.dtype, tensor.shape, tensor.stride(), int(tensor.storage_offset()), tensor.is_conj()
+        )
+
+    def view(self, data: Tensor) -> Tensor:
+        view = torch.empty(0, dtype=self.dtype, device=CPU)
+        view.set_(data.untyped_storage(), self.offset, self.shape, self.stride)
+        return view.conj() if self.conjugate else view
 
 
 def is_float(tensor: Tensor) -> bool:
@@ -38,145 +51,161 @@ def is_float(tensor: Tensor) -> bool:
 def is_small(tensor: Tensor) -> bool:
     fake = isinstance(tensor, FakeTensor)
     count = tensor.untyped_storage().nbytes() // tensor.element_size() if fake else tensor.numel()
-    return count <= (MAX_FLOATS if is_float(tensor) else MAX_INTEGERS) and tensor.device.type != "meta"
+    return count <= MAX_ELEMENTS and tensor.device.type != "meta"
 
 
 def certainty(tensor: Tensor) -> Certainty:
+    """It computes nothing, so a value that the CPU will fail to work out still counts as known."""
     if isinstance(tensor, FakeTensor):
-        return backing(tensor).certainty
+        return backing(tensor).certainty if tensor.numel() else Certainty.EXACT
     return Certainty.EXACT if is_small(tensor) else Certainty.UNKNOWN
 
 
+def is_known(tensor: Tensor) -> bool:
+    """Whether `stand_in` gives more than a guess. This computes the values."""
+    if certainty(tensor) > Certainty.GUESSED:
+        stand_in(tensor)
+    return certainty(tensor) > Certainty.GUESSED
+
+
+def grounds(tensors: Iterable[Tensor]) -> Grounds:
+    found = NO_GROUNDS
+    for tensor in tensors:
+        if isinstance(tensor, FakeTensor) and not (own := backing(tensor).grounds) <= found:
+            found |= own
+    return found
+
+
+def placeholder(tensor: Tensor) -> Any:
+    """What each element of an unknown tensor reads as."""
+    fill = backing(tensor).fill
+    return tensor.dtype is not torch.bool if fill is None else fill
+
+
+def uniform(fill: Any, dtype: torch.dtype, shape: Sequence[int]) -> Tensor:
+    return torch.full((), fill, dtype=dtype, device=CPU).expand(shape)
+
+
 def stand_in(tensor: Tensor) -> Tensor:
-    """A real tensor with its values or, where they are unknown, with the placeholder: 1, or False."""
+    """A real tensor with its values, or else with the placeholder. It must not be written to."""
     if not isinstance(tensor, FakeTensor):
         return tensor.detach()
     record = backing(tensor)
-    if record.values is not None:
-        view = torch.empty(0, dtype=tensor.dtype, device=CPU)
-        return view.set_(record.values, tensor.storage_offset(), tensor.shape, tensor.stride())
-    fill = record.fill if record.fill is not None else tensor.dtype is not torch.bool
-    return torch.full((), fill, dtype=tensor.dtype, device=CPU).expand(tensor.shape)
+    if record.contents is not None:
+        if (data := record.contents.get()) is not None:
+            return Layout.of(tensor).view(data)
+        record.forget()
+    return uniform(placeholder(tensor), tensor.dtype, tensor.shape)
+
+
+def snapshot(tensor: Tensor) -> tuple[Lazy, Callable[[Any], Tensor]]:
+    """A tensor's present values, for later: what to compute, and how to make a real tensor of that."""
+    if not isinstance(tensor, FakeTensor):
+        storage = tensor.untyped_storage()
+        # A simulation leaves real tensors as they are, but NumPy and C++ code write to those that they share.
+        changes = not storage.resizable() or "writable" in vars(storage)
+        with for_real():
+            return Lazy.of(tensor.clone() if changes else tensor.detach()), lambda real: real
+    record = backing(tensor)
+    if record.contents is None:
+        guess = (placeholder(tensor), tensor.dtype, tensor.shape)
+        return _NO_BYTES, lambda _: uniform(*guess)
+    if record.shared:
+        with for_real():
+            return Lazy.of(record.contents.get().clone()), Layout.of(tensor).view
+    return record.contents, Layout.of(tensor).view
+
+
+def later(function: Callable[..., Any], sources: Sequence[Tensor], *first: Lazy) -> Lazy:
+    """`function(*results of first, *real tensors with the present values of sources)`."""
+    snapshots = [snapshot(source) for source in sources]
+    views = [view for _, view in snapshots]
+
+    def run(*results: Any) -> Any:
+        tensors = (view(result) for view, result in zip(views, results[len(first) :], strict=True))
+        return function(*results[: len(first)], *tensors)
+
+    return Lazy(run, [*first, *(lazy for lazy, _ in snapshots)])
+
+
+def assign(
+    tensor: Tensor, values: Lazy, level: Certainty, rests_on: Grounds = NO_GROUNDS, part: int | None = None
+) -> None:
+    """Give a fake tensor the values that `values` will compute or, if that is a list, one part of them."""
+    record, size = backing(tensor), tensor.untyped_storage().nbytes()
+    if not tensor.numel():
+        return None
+    before = None
+    if not covers_storage(tensor) and not record.blank:
+        before, level, rests_on = record.contents, min(level, record.certainty), rests_on | record.grounds
+        if before is None:
+            return record.forget()
+    if not level or not is_small(tensor) or (record.weights and level is Certainty.SAMPLED):
+        return record.forget()
+    layout = Layout.of(tensor)
+    if record.shared and record.contents is not None:
+        if (result := values.get()) is None:
+            return record.forget()
+        with for_real():
+            layout.view(record.contents.get()).copy_(result if part is None else result[part])
+    else:
+
+        def place(result: Any, data: Tensor | None = None) -> Tensor:
+            if before is None or data is None:
+                # Not UntypedStorage(size), which a tracker would count.
+                data = torch.zeros(size, dtype=torch.uint8, device=CPU)
+            elif before.waiting > 1:
+                data = data.clone()
+            source = result if part is None else result[part]
+            layout.view(data).copy_(source if before is None else source.clone())
+            return data
+
+        record.contents = Lazy(place, (values,) if before is None else (values, before))
+    record.certainty, record.grounds, record.fill, record.blank = level, rests_on, None, False
+
+
+def covers_storage(tensor: Tensor) -> bool:
+    return tensor.numel() * tensor.element_size() == tensor.untyped_storage().nbytes()
+
+
+def derive(target: Tensor, function: Callable[..., Tensor], *sources: Tensor) -> None:
+    """Let `target` hold `function(*sources)`, which is given real tensors, if those are known."""
+    level = min(map(certainty, sources), default=Certainty.EXACT)
+    if level and is_small(target) and all(map(is_small, sources)):
+        assign(target, later(function, sources), level, grounds(sources))
+    else:
+        backing(target).forget()
+
+
+def transfer(source: Tensor, target: Tensor) -> None:
+    """Give `target` whatever is known of `source`, which has the same shape."""
+    fake = isinstance(source, FakeTensor)
+    origin = backing(source).origin if fake else None
+    if fake and (fill := backing(source).fill) is not None and covers_storage(target):
+        backing(target).guess(fill)
+    else:
+        derive(target, lambda real: real, source)
+    if origin is not None:
+        backing(target).origin = origin
 
 
 def remember(tensor: Tensor, values: Tensor, level: Certainty) -> None:
-    """Give a fake tensor values. Whatever else is in its storage must already have some."""
+    """Give a fake tensor a copy of real values."""
+    with for_real():
+        assign(tensor, Lazy.of(values.clone()), level)
+
+
+def share(tensor: Tensor) -> Tensor:
+    """A real tensor that stays one with a known tensor: a write to either shows in both."""
     record = backing(tensor)
-    if record.values is None:
-        size = tensor.untyped_storage().nbytes()
-        if not is_small(tensor) or tensor.numel() * tensor.element_size() != size:
-            return record.forget()
-        # Not UntypedStorage(size), which a tracker would count.
-        record.values, record.fill = torch.empty(size, dtype=torch.uint8, device=CPU).untyped_storage(), None
-    elif tensor.numel() * tensor.element_size() < record.values.nbytes():
-        level = min(level, record.certainty)
-    stand_in(tensor).copy_(values)
-    record.certainty = level
+    with for_real():
+        if not record.shared and record.contents is not None:
+            record.contents, record.shared = Lazy.of(record.contents.get().clone()), True
+        return stand_in(tensor)
 
 
 def evaluate(op: Op, args: Args, kwargs: Kwargs, convert: Any = stand_in) -> Any:
+    """Run an op now, on the CPU."""
     if "device" in kwargs:
         kwargs = {**kwargs, "device": CPU}
     return op.func(*map_tensors(convert, args), **map_tensors(convert, kwargs))
-
-
-def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result: Any) -> None:
-    """Bring values up to date after an op that is not a view."""
-    written = op.written(args, kwargs) if op.writes else []
-    outputs = written or tensors_in(result)
-    if op.name == "_amp_foreach_non_finite_check_and_unscale_":
-        written = outputs = list(args[0])  # No gradient overflows, so `found_inf` stays as it is.
-    if op.reshapes_argument or not outputs:
-        return
-    if not isinstance(outputs[0], FakeTensor):
-        # A real tensor belongs to a wider-scoped fixture and stays as it is, unless the simulation made it.
-        if "writable" in vars(outputs[0].untyped_storage()):
-            evaluate(op, args, kwargs)
-        return
-    if inputs and isinstance(inputs[0], FakeTensor) and not op.writes and not is_float(outputs[-1]):
-        backing(outputs[-1]).routing = _routing(op, inputs)
-    try:
-        if op.aten and _compute(op, args, kwargs, inputs, outputs):
-            return
-    except (RuntimeError, IndexError):
-        pass  # No CPU kernel for this dtype, or a placeholder that the op refuses.
-    for tensor in written:
-        if isinstance(tensor, FakeTensor):
-            backing(tensor).forget()
-
-
-def _routing(op: Op, inputs: Sequence[Tensor]) -> Routing:
-    source = inputs[0]
-    if is_float(source):
-        return Routing.CHOICES if op.name in _CHOOSES and not certainty(source) else Routing.NONE
-    before = backing(source).routing
-    if before is Routing.CHOICES and op.name == "eq" and all(other.dim() == 0 for other in inputs[1:]):
-        return Routing.MATCHES
-    if before >= Routing.MATCHES and op.name in ("any", "sum") and source.numel() > 1:
-        return Routing.TAKEN
-    kept = op.name in ("clone", "_to_copy") or (before is Routing.TAKEN and op.pointwise)
-    return before if kept else Routing.NONE
-
-
-def _compute(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], outputs: list[Tensor]) -> bool:
-    if op.name in _UNINITIALIZED:
-        if not is_float(outputs[0]) and is_small(outputs[0]):  # Any contents will do.
-            remember(outputs[0], torch.zeros((), device=CPU), Certainty.SAMPLED)
-        return True
-    unread = op.name in _OVERWRITES or op.name.endswith("_like") or op.name.startswith("new_")
-    level = Certainty.EXACT
-    for tensor in inputs[unread:]:
-        if not (level := min(level, certainty(tensor))):
-            break
-    if op.random:
-        floats = is_float(outputs[0]) and outputs[0].numel() > 1
-        if op.name not in _DRAWS or floats or outputs[0].device != CPU:
-            return False
-        level = min(level, Certainty.SAMPLED)
-    if level <= Certainty.GUESSED:
-        return not is_float(outputs[0]) and _guess(op, args, kwargs, inputs, outputs, level)
-    return _store(op, args, kwargs, outputs, level)
-
-
-def _store(op: Op, args: Args, kwargs: Kwargs, outputs: list[Tensor], level: Certainty) -> bool:
-    if not all(is_small(tensor) and isinstance(tensor, FakeTensor) for tensor in outputs):
-        return False
-    copies = {id(tensor): stand_in(tensor).clone() for tensor in outputs} if op.writes else {}
-    result = evaluate(op, args, kwargs, lambda t: copies[id(t)] if id(t) in copies else stand_in(t))
-    results = [copies[id(tensor)] for tensor in outputs] if op.writes else tensors_in(result)
-    for tensor, values in zip(outputs, results, strict=False):
-        remember(tensor, values, level)
-    return True
-
-
-def _guess(
-    op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], outputs: list[Tensor], level: Certainty
-) -> bool:
-    """A truth value from unknown data, or an integer from such truth values."""
-    output = outputs[0]
-    if len(outputs) > 1 or not (op.pointwise or op.name in _GUESSABLE) or not isinstance(output, FakeTensor):
-        return False
-    if level is Certainty.UNKNOWN and output.dtype is not torch.bool:
-        return False
-    if op.name in _MATCHES and any(not is_float(t) and not certainty(t) for t in inputs):
-        # Unknown integers equal nothing: no generated token ends a sequence, and no label is padding.
-        fill = _MATCHES[op.name]
-    elif op.writes or any(
-        certainty(t) and (not isinstance(t, FakeTensor) or backing(t).fill is None) for t in inputs
-    ):
-        return all(t.numel() <= MAX_INTEGERS for t in inputs) and _store(
-            op, args, kwargs, outputs, Certainty.GUESSED
-        )
-    elif op.pointwise or op.name in _KEEPS_UNIFORM:
-        if not output.numel() or not all(t.numel() for t in inputs):
-            return False
-        fill = evaluate(op, args, kwargs, lambda t: stand_in(t)[(slice(1),) * t.dim()]).item()
-    else:
-        return all(t.numel() <= MAX_INTEGERS for t in inputs) and _store(
-            op, args, kwargs, outputs, Certainty.GUESSED
-        )
-    if op.writes:
-        return False
-    record = backing(output)
-    record.fill, record.certainty = fill, Certainty.GUESSED
-    return True

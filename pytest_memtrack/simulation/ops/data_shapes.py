@@ -1,0 +1,118 @@
+"""Ops whose results have shapes that depend on values, such as `nonzero` and `x[mask]`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ...torchlib.ops import Args, Kwargs, Op, describe, map_tensors
+from ..tensors import values
+from ..tensors.backing import Certainty
+from ..tensors.doubts import Doubts, here
+from ..tensors.lazy import Lazy, for_real
+from ..tensors.placeholders import needs_data
+from ..tensors.values import CPU
+from .deferred import Deferred
+from .shape_cache import New
+
+
+def run(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
+    if op.writes:
+        raise needs_data(f"the shape that {op.name} gives depends on it", assumable=False)
+    if op.name == "index":
+        return _index(mode, op, args[0], args[1])
+    if op.name == "masked_select":
+        source, mask = args
+        shape = torch.broadcast_shapes(source.shape, mask.shape)
+        count = _kept(op, mask) * (math.prod(shape) // max(mask.numel(), 1))
+        result = _new(mode, (count,), source.dtype, source.device)
+        return _selected(result, op, args, kwargs, [source, mask], [mask])
+    if op.name == "nonzero":
+        result = _new(mode, (_kept(op, args[0]), args[0].dim()), torch.long, args[0].device)
+        return _selected(result, op, args, kwargs, inputs, inputs)
+    # Weights are added up, and change no shape.
+    shaping = inputs[:1] if op.name == "bincount" else inputs
+    if all(map(values.is_known, shaping)):
+        return _on_values(mode, op, args, kwargs, inputs)
+    if op.name == "torchvision::nms" and Doubts.current.assume:
+        count, result = len(args[0]), _new(mode, args[0].shape[:1], torch.long, args[0].device)
+        Doubts.current.rely_on(here())
+        values.assign(result, Lazy(lambda: torch.arange(count, device=CPU)), Certainty.ASSUMED, here())
+        return result
+    raise needs_data(f"the shape that {op.name} gives depends on it")
+
+
+def _new(mode: Any, shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    stride = torch.empty(shape, device="meta").stride()
+    return New(shape, stride, dtype, device).build(mode, ())
+
+
+def _kept(op: Op, mask: Tensor) -> int:
+    """How many elements a mask keeps."""
+    if values.is_known(mask):
+        Doubts.current.rely_on(values.grounds([mask]))
+        with for_real():
+            return int(values.stand_in(mask).count_nonzero())
+    if not Doubts.current.assume:
+        raise needs_data(f"the shape that {op.name} gives depends on it")
+    Doubts.current.rely_on(here())
+    return mask.numel()
+
+
+def _index(mode: Any, op: Op, source: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
+    """A mask stands for one list of positions in each of its dimensions."""
+    masks = [each for each in indices if each is not None and each.dtype in (torch.bool, torch.uint8)]
+    outline: list[Tensor | None] = []
+    for index in indices:
+        if index is None or not any(index is mask for mask in masks):
+            outline.append(index)
+            continue
+        if index.shape != source.shape[len(outline) : len(outline) + index.dim()]:
+            raise IndexError(
+                f"The shape of the mask {list(index.shape)} does not match the shape of the indexed tensor "
+                f"{list(source.shape)} at index {len(outline)}"
+            )
+        with for_real():
+            outline += [values.uniform(0, torch.long, (_kept(op, index),))] * index.dim()
+    result: Tensor = mode.run(describe(torch.ops.aten.index.Tensor), (source, outline), {})
+    reads = [source, *(index for index in indices if index is not None)]
+    return _selected(result, op, (source, indices), {}, reads, masks)
+
+
+def _selected(
+    result: Tensor, op: Op, args: Args, kwargs: Kwargs, reads: list[Tensor], masks: list[Tensor]
+) -> Tensor:
+    """Give `result` the op's values, with each unknown mask taken to keep everything."""
+    full = [any(each is mask for mask in masks) and not values.is_known(each) for each in reads]
+    levels = [
+        Certainty.ASSUMED if is_full else values.certainty(t) for t, is_full in zip(reads, full, strict=True)
+    ]
+    call = Deferred(op, args, kwargs, reads)
+
+    def select(*reals: Tensor) -> Tensor:
+        pairs = zip(reals, full, strict=True)
+        return call(*(values.uniform(1, t.dtype, t.shape) if is_full else t for t, is_full in pairs))[0]
+
+    rests_on = values.grounds(reads) | (here() if any(full) else set())
+    values.assign(
+        result, values.later(select, reads) if min(levels) else Lazy.of(None), min(levels), rests_on
+    )
+    return result
+
+
+def _on_values(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
+    level, rests_on = min(map(values.certainty, inputs)), values.grounds(inputs)
+    Doubts.current.rely_on(rests_on)
+
+    def simulated(real: Tensor) -> Tensor:
+        tensor = _new(mode, real.shape, real.dtype, inputs[0].device)
+        values.assign(tensor, Lazy.of(real), level, rests_on)
+        return tensor
+
+    with for_real():
+        reals = values.evaluate(op, args, kwargs)
+    return map_tensors(simulated, reals)

@@ -1,0 +1,81 @@
+"""The rule for values: what an op computes from known values is known, up to `values.MAX_ELEMENTS`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+
+from ...torchlib.ops import Args, Kwargs, Op
+from ..tensors import values
+from ..tensors.backing import Certainty, backing
+from ..tensors.doubts import Doubts
+from . import assumptions, collective_values, guesses, host_random
+from .deferred import Deferred, outputs_of, read_by
+
+_UNINITIALIZED = frozenset(
+    {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+)
+
+
+def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result: Any) -> None:
+    """Bring values up to date after an op that is not a view."""
+    if op.reshapes_argument or (not op.aten and collective_values.follow(op, args, kwargs, result)):
+        return
+    outputs = outputs_of(op, args, kwargs, result)
+    if op.name == "_amp_foreach_non_finite_check_and_unscale_":
+        outputs = list(args[0])  # No gradient overflows, so `found_inf` stays as it is.
+    elif not outputs:
+        return
+    elif not isinstance(outputs[0], FakeTensor):
+        # A real tensor belongs to a wider-scoped fixture and stays as it is, unless the simulation made it.
+        if "writable" in vars(outputs[0].untyped_storage()):
+            values.evaluate(op, args, kwargs)
+        return
+    elif op.name in _UNINITIALIZED:
+        backing(outputs[0]).blank = True
+        return
+    elif op.aten and _follow(op, args, kwargs, read_by(op, args, kwargs, inputs), outputs):
+        return
+    if op.writes:
+        for tensor in outputs:
+            if isinstance(tensor, FakeTensor) and tensor.numel():
+                backing(tensor).forget()
+
+
+def _follow(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs: list[Tensor]) -> bool:
+    level = Certainty.EXACT
+    for tensor in reads:
+        if not (level := min(level, values.certainty(tensor))):
+            break
+    on_host = op.random and host_random.is_draw(op, outputs[0])
+    if on_host:
+        host_random.follow(op, args, kwargs, reads, outputs, level)
+        if level > Certainty.GUESSED:
+            return True
+    if level <= Certainty.GUESSED or op.random:
+        if Doubts.current.assume and assumptions.follow(op, args, kwargs, reads, outputs):
+            return True
+        return not op.random and guesses.follow(op, args, kwargs, reads, outputs, level)
+    if not all(isinstance(tensor, FakeTensor) and values.is_small(tensor) for tensor in outputs):
+        return False
+    if _multiplications(op, reads, outputs[0]) > values.MAX_ELEMENTS:
+        return False
+    results, rests_on = values.later(Deferred(op, args, kwargs, reads), reads), values.grounds(reads)
+    for part, tensor in enumerate(outputs):
+        values.assign(tensor, results, level, rests_on, part)
+    return True
+
+
+def _multiplications(op: Op, reads: Sequence[Tensor], output: Tensor) -> int:
+    """A product's size is its number of terms. Otherwise one read could cost hours."""
+    if op.cublas:
+        return output.numel() * reads[-2].size(-1) if reads[-2].dim() else 0
+    if "convolution" in op.name:
+        weight = reads[2 if op.name.endswith("backward") else 1]
+        return max(output.numel(), reads[0].numel()) * weight.numel() // max(len(weight), 1)
+    if "attention" in op.name:
+        return reads[0].numel() * reads[1].size(-2)
+    return 0
