@@ -29,13 +29,11 @@ def fake_group(world_size: int, rank: int) -> Iterator[None]:
     from .interception import intercepting
 
     c10d.register_fake_backend()
-    with (
-        intercepting(),
-        _default_group("fake", rank, world_size, undeclared.HashStore()),
-        Patches() as patches,
-    ):
-        launcher.pose(patches, rank, world_size)
-        yield
+    with intercepting(), Patches() as patches:
+        c10d.keep_dynamo_rules(patches)
+        with _default_group("fake", rank, world_size, undeclared.HashStore()):
+            launcher.pose(patches, rank, world_size)
+            yield
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import inspect
 import sys
@@ -87,6 +88,27 @@ def on_default_group(patches: Patches, callback: Callable[[], None]) -> None:
         return update_default_group
 
     patches.wrap(sys.modules[C10D], "_update_default_pg", notifying)
+
+
+def on_any_group(patches: Patches, callback: Callable[[dist.ProcessGroup], object]) -> None:
+    def notifying(make: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(make)
+        def make_group(*args: Any, **kwargs: Any) -> Any:
+            group, store = make(*args, **kwargs)
+            if isinstance(group, dist.ProcessGroup):
+                callback(group)
+            return group, store
+
+        return make_group
+
+    if dist.is_available():
+        patches.wrap(sys.modules[C10D], "_new_process_group_helper", notifying)
+
+
+def keep_dynamo_rules(patches: Patches) -> None:
+    """`init_process_group` has them built again, which is slow, and would take in a simulation's patches."""
+    if rules := sys.modules.get("torch._dynamo.trace_rules"):
+        patches.set(rules, "clear_lru_cache", lambda: None)
 
 
 def forget_meshes() -> None:

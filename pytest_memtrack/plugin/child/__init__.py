@@ -11,12 +11,24 @@ from collections.abc import Generator
 
 import pytest
 
-from .messages import Assignment, Launch
+from .fork import Setting
+from .messages import PARAMETERS, Assignment, Launch
 from .progress import ProgressLine
-from .runner import PATIENCE, Router, Runner, is_skipped
+from .runner import PATIENCE, PLAYED, Router, Runner, is_skipped
 from .worker import WORKER
 
-__all__ = ["PATIENCE", "Launch", "add_router", "assignment", "is_skipped", "show_progress"]
+__all__ = [
+    "PARAMETERS",
+    "PATIENCE",
+    "PLAYED",
+    "Launch",
+    "add_router",
+    "assignment",
+    "is_skipped",
+    "isolate",
+    "run_unreported",
+    "show_progress",
+]
 
 _RUNNER = pytest.StashKey[Runner]()
 
@@ -29,6 +41,19 @@ def add_router(config: pytest.Config, router: Router) -> None:
 def assignment(config: pytest.Config) -> Assignment | None:
     """In a child, what it is running now."""
     return config.stash[WORKER].assignment if WORKER in config.stash else None
+
+
+def isolate(item: pytest.Item, setting: Setting) -> None:
+    """Call it once the wider fixtures are set up. In a child that forks, only the fork returns."""
+    item.config.stash[WORKER].isolate(item, setting)
+
+
+def run_unreported(item: pytest.Item, nextitem: pytest.Item | None) -> list[pytest.TestReport] | None:
+    """Run a test once, in a fresh process, and log nothing. None if it is not a test for a child."""
+    runner = _runner(item.config)
+    if WORKER in item.config.stash or (launch := runner.route(item)) is None:
+        return None
+    return runner.run_unreported(item, nextitem, launch)
 
 
 def show_progress(config: pytest.Config, text: str) -> None:

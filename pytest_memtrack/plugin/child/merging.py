@@ -27,11 +27,13 @@ def failed_run(item: pytest.Item, why: str) -> list[pytest.TestReport]:
 
 
 def merge(item: pytest.Item, launch: Launch, child_runs: list[ChildRun]) -> list[pytest.TestReport]:
-    if launch.ranks is None and child_runs[0].problem is None:
+    ranked = child_runs[0].rank is not None
+    if not ranked and child_runs[0].problem is None:
         return child_runs[0].reports
+    by_rank = [(child_run.rank or 0, child_run) for child_run in child_runs]
     phases: dict[str, list[_RankReport]] = {when: [] for when in _PHASES}
     subtests: dict[tuple[str, int], list[_RankReport]] = {}
-    for rank, child_run in enumerate(child_runs):
+    for rank, child_run in by_rank:
         seen: dict[str, int] = {}
         for report in child_run.reports:
             if is_subtest(report):
@@ -42,7 +44,7 @@ def merge(item: pytest.Item, launch: Launch, child_runs: list[ChildRun]) -> list
                 phases[report.when].append((rank, report))
     # A rank whose set-up failed or skipped explains whatever then became of the others.
     set_up = all(report.passed for _, report in phases["setup"])
-    for rank, child_run in enumerate(child_runs):
+    for rank, child_run in by_rank:
         if child_run.problem is not None:
             called = any(number == rank for number, _ in phases["call"])
             when: Phase = "setup" if not set_up else "teardown" if called else "call"
@@ -51,9 +53,9 @@ def merge(item: pytest.Item, launch: Launch, child_runs: list[ChildRun]) -> list
     verbose = item.config.getoption("verbose", 0) >= 2
 
     def combined(when: Phase) -> pytest.TestReport:
-        return _combine(phases[when], launch, verbose) if phases[when] else make_report(item, when)
+        return _combine(phases[when], ranked, verbose) if phases[when] else make_report(item, when)
 
-    reports = [combined("setup"), *(_combine(group, launch, verbose) for group in subtests.values())]
+    reports = [combined("setup"), *(_combine(group, ranked, verbose) for group in subtests.values())]
     if set_up and phases["call"]:
         reports.append(combined("call"))
     return [*reports, combined("teardown")]
@@ -62,7 +64,7 @@ def merge(item: pytest.Item, launch: Launch, child_runs: list[ChildRun]) -> list
 def _problem_report(
     item: pytest.Item, launch: Launch, rank: int, child_run: ChildRun, when: Phase
 ) -> pytest.TestReport:
-    who = f"Rank {rank}" if launch.ranks else f"The process that runs this test ({launch.name})"
+    who = f"Rank {rank}" if child_run.rank is not None else f"The process that runs this test ({launch.name})"
     text = f"{who} {child_run.problem}"
     if child_run.hung:
         text += "\nIf it is only slow, give mem_distributed a longer `timeout`."
@@ -96,11 +98,11 @@ def _blame(ranked: _RankReport) -> tuple[int, float]:
     return 2 if _lost_a_peer(report) else 1, report.stop
 
 
-def _combine(reports: list[_RankReport], launch: Launch, verbose: bool) -> pytest.TestReport:
-    in_order = sorted(reports, key=lambda ranked: ranked[0])
+def _combine(reports: list[_RankReport], ranked: bool, verbose: bool) -> pytest.TestReport:
+    in_order = sorted(reports, key=lambda each: each[0])
     (first_rank, first), *others = sorted(in_order, key=_blame)
     merged = copy.copy(first)
-    if launch.ranks is None:
+    if not ranked:
         return merged
     merged.duration = max(report.duration for _, report in reports)
     results = [report.memtrack for _, report in in_order if hasattr(report, "memtrack")]

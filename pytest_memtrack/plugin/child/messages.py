@@ -7,8 +7,12 @@ import pickle
 from dataclasses import dataclass
 from typing import Any
 
+import pytest
+
 # A test's file and the names below it. Node ids will not do, because xdist may add a group to them.
 Address = tuple[str, ...]
+# Values for a test's parameters. Set on the parent's item, they are on the child's before its set-up.
+PARAMETERS = pytest.StashKey[dict[str, int]]()
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,7 @@ class Launch:
     env: tuple[tuple[str, str], ...] = ()
     ranks: int | None = None  # Run the test in this many processes at once.
     crash_advice: str = ""  # Added to the explanation if the process dies.
+    forks: bool = False  # Run each test in a fork of the process.
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Start:
     basetemp: str
     workerinput: dict[str, Any] | None
     heartbeat: bool
+    forks: bool
 
 
 @dataclass(frozen=True)
@@ -40,8 +46,9 @@ class Assignment:
 
     test: Address
     following: Address | None  # What this child is expected to run next: it decides what is torn down.
-    rank: int
+    rank: int  # Of this process, or the fake rank that it is to play.
     rendezvous: str  # A path that every rank of this attempt is given, and that does not exist yet.
+    parameters: dict[str, int] | None  # What the parent's item has under PARAMETERS.
 
 
 class _BuiltinPickler(pickle.Pickler):

@@ -7,14 +7,14 @@ import re
 import shutil
 import sys
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import wait
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from .messages import Address, Assignment, Launch, Start
+from .messages import Assignment, Launch, Start
 from .process import Child
 from .progress import ProgressLine
 from .stacks import format_stack
@@ -29,10 +29,12 @@ _IDLE_CPU_SHARE = 0.03  # Gloo's threads poll, so even a blocked rank uses a lit
 class ChildRun:
     """What came of one attempt at a test in one process."""
 
+    rank: int | None = None  # Real or played. None if the test runs only once.
     reports: list[pytest.TestReport] = field(default_factory=list)
     warnings: list[tuple[Any, ...]] = field(default_factory=list)
     ended: float | None = None  # By time.time(), as in reports.
     rerun_follows: bool = False
+    used_up: bool = False  # The process must not be given another test.
     problem: str | None = None  # Why there is no full set of reports: the rest of "rank 1 ...".
     stopped: bool = False  # It was still running when the others were done.
     hung: bool = False  # And it is to blame for that.
@@ -71,14 +73,13 @@ class Pool:
             basetemp=str(self._scratch / f"process{rank}"),
             workerinput=getattr(config, "workerinput", None),
             heartbeat=self.launch.ranks is not None,
+            forks=self.launch.forks,
         )
         return Child(self.launch, start, env, invocation.dir)
 
-    def run(
-        self, test: Address, following: Address | None, patience: float | None, progress: ProgressLine
-    ) -> list[ChildRun]:
+    def run(self, task: Assignment, patience: float | None, progress: ProgressLine) -> list[ChildRun]:
         """Run a test in every process. If any of them does not see it through, all are killed."""
-        child_runs = [ChildRun() for _ in self.children]
+        child_runs = [ChildRun(rank if self.launch.ranks else None) for rank in range(len(self.children))]
         try:
             try:
                 # Ranks start together, so that a slow import is not taken for a hang.
@@ -88,7 +89,7 @@ class Pool:
                     self._attempts += 1
                     rendezvous = str(self._scratch / f"store{self._attempts}")
                     for rank, child in enumerate(self.children):
-                        child.send(Assignment(test, following, rank, rendezvous))
+                        child.send(replace(task, rank=task.rank + rank, rendezvous=rendezvous))
                     self._watch(child_runs, patience, progress)
             except pytest.fail.Exception as failure:  # From pytest-timeout's signal handler.
                 self._stop(child_runs, f"was stopped: {failure}", hung=False)
@@ -97,6 +98,8 @@ class Pool:
             raise
         if any(child_run.problem for child_run in child_runs):
             self.kill()
+        elif any(child_run.used_up for child_run in child_runs):
+            self.close()
         return child_runs
 
     def _watch(self, child_runs: list[ChildRun], patience: float | None, progress: ProgressLine) -> None:
@@ -154,6 +157,14 @@ class Pool:
             case ("report", data):
                 hook = self._config.hook
                 child_run.reports.append(hook.pytest_report_from_serializable(config=self._config, data=data))
+            case ("wider teardown", data):
+                report = self._config.hook.pytest_report_from_serializable(config=self._config, data=data)
+                if child_run.reports[-1].when == "teardown":
+                    add_teardown(child_run.reports[-1], report)
+                else:  # The fork stopped short, for a rerun.
+                    child_run.reports.append(report)
+            case ("used up",):
+                child_run.used_up = True
             case ("warning", *details):
                 child_run.warnings.append(tuple(details))
             case ("done", rerun_follows):
@@ -200,6 +211,15 @@ def _abandon(child: Child, child_run: ChildRun, why: str, dump: str) -> None:
         child_run.output += [
             (f"Captured {name} call", text) for name, tail in streams if (text := tail.read())
         ]
+
+
+def add_teardown(report: pytest.TestReport, later: pytest.TestReport) -> None:
+    """Add the teardown of the wider fixtures that another process set up."""
+    report.sections += [(title, text) for title, text in later.sections if title.endswith("teardown")]
+    if later.failed:
+        if report.failed:
+            report.sections.append(("Teardown in the child process", report.longreprtext))
+        report.outcome, report.longrepr = later.outcome, later.longrepr
 
 
 def _ended(child_runs: list[ChildRun]) -> list[float]:

@@ -42,6 +42,7 @@ class Tail:
 class Child:
     def __init__(self, launch: Launch, start: Start, env: dict[str, str], directory: Path) -> None:
         self.ready = False
+        self._fork: int | None = None  # The process id of the fork that is running a test.
         self.captured: list[Tail] = []  # What pytest is capturing there: stdout, then stderr.
         self._files = ExitStack()
         self.stdout, self.stderr, self.stacks = (self._temporary_file() for _ in range(3))
@@ -89,6 +90,10 @@ class Child:
                     self.captured = [Tail(recv_handle(self.connection)) for _ in range(2)]
                     for tail in self.captured:
                         self._files.callback(os.close, tail.descriptor)
+                elif event[0] in ("forked", "done"):
+                    self._fork = event[1] if event[0] == "forked" else None
+                elif event[0] == "fork died":
+                    return ("died", _describe_exit(event[1]))
                 return event
         except (EOFError, OSError):
             ended = True
@@ -99,14 +104,14 @@ class Child:
             code = self._process.wait(5)
         except subprocess.TimeoutExpired:
             return "closed its connection to pytest"
-        if code >= 0:
-            return f"exited with code {code}"
-        name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
-        hint = ", which often means that the machine ran out of memory" if name == "SIGKILL" else ""
-        return f"was killed by {name}{hint}"
+        return _describe_exit(code)
 
     def dump_stacks(self) -> str:
-        self._process.send_signal(signal.SIGUSR2)
+        if self._fork is None:
+            self._process.send_signal(signal.SIGUSR2)
+        else:
+            with suppress(ProcessLookupError):
+                os.kill(self._fork, signal.SIGUSR2)
         dump, deadline = "", time.monotonic() + 2
         while time.monotonic() < deadline:
             time.sleep(0.05)
@@ -133,3 +138,11 @@ class Child:
         self._guard.communicate()
         self._process.wait()
         self._files.close()
+
+
+def _describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    name = next((known.name for known in signal.Signals if known == -code), f"signal {-code}")
+    hint = ", which often means that the machine ran out of memory" if name == "SIGKILL" else ""
+    return f"was killed by {name}{hint}"

@@ -15,14 +15,16 @@ import pytest
 from _pytest.skipping import evaluate_skip_marks
 
 from .merging import failed_run, merge
-from .messages import Launch
-from .pool import ChildRun, Pool, is_subtest
+from .messages import PARAMETERS, Assignment, Launch
+from .pool import ChildRun, Pool, add_teardown, is_subtest
 from .progress import ProgressLine
 from .worker import address
 
 Router = Callable[[pytest.Item], "Launch | None"]
 # How many seconds one rank may keep the others waiting. Without it, nothing is taken for a hang.
 PATIENCE = pytest.StashKey[float]()
+# The fake ranks to play, one after another.
+PLAYED = pytest.StashKey[tuple[int, ...]]()
 
 
 def is_skipped(item: pytest.Item) -> bool:
@@ -43,7 +45,8 @@ class Runner:
         self._scratch = ExitStack()
 
     def route(self, item: pytest.Item) -> Launch | None:
-        launch = next((launch for router in self.routers if (launch := router(item))), None)
+        launches = [router(item) for router in self.routers]  # Each may leave a note in the item's stash.
+        launch = next(filter(None, launches), None)
         return None if launch is None or item.get_closest_marker("skip") else launch
 
     def run(self, item: pytest.Item, nextitem: pytest.Item | None, launch: Launch) -> None:
@@ -67,6 +70,17 @@ class Runner:
             if not again:
                 return
 
+    def run_unreported(
+        self, item: pytest.Item, nextitem: pytest.Item | None, launch: Launch
+    ) -> list[pytest.TestReport]:
+        """One attempt, in processes that no other attempt has used or will."""
+        child_runs, reports = self._run_in_children(item, item if launch.forks else None, launch)
+        _settle_reruns(reports, child_runs, 0, allowed=False)
+        if not launch.forks or any(child_run.rerun_follows for child_run in child_runs):
+            self._close(launch.name)
+        self._tear_down_here(item, nextitem, reports)
+        return reports
+
     def _plan(self, item: pytest.Item, launch: Launch) -> dict[pytest.Item, pytest.Item | None]:
         """Each test of a launch, with the one that comes after it."""
         if item not in self._plans.get(launch, ()):
@@ -79,17 +93,30 @@ class Runner:
     ) -> tuple[list[ChildRun], list[pytest.TestReport]]:
         if os.name != "posix":
             self._refusals[launch] = f"{launch.name} needs Linux or macOS: on Windows, use WSL."
-        if launch not in self._refusals:
+        child_runs: list[ChildRun] = []
+        played = item.stash.get(PLAYED, (0,))
+        for rank in played:
+            if launch in self._refusals:
+                break
+            after = following if rank == played[-1] else item
+            task = Assignment(
+                address(item), address(after) if after else None, rank, "", item.stash.get(PARAMETERS, None)
+            )
             pool = self._pool(item, launch)
             try:
-                patience = item.stash.get(PATIENCE, None)
-                after = address(following) if following else None
-                child_runs = pool.run(address(item), after, patience, self.progress)
+                child_runs += pool.run(task, item.stash.get(PATIENCE, None), self.progress)
             finally:
                 self.progress.clear()
-            if pool.refusal is None:
-                return child_runs, merge(item, launch, child_runs)
-            self._refusals[launch] = pool.refusal
+            if PLAYED in item.stash:
+                child_runs[-1].rank = rank
+                if not launch.forks:
+                    self._close(launch.name)
+            if pool.refusal is not None:
+                self._refusals[launch] = pool.refusal
+            elif child_runs[-1].stopped:  # By pytest-timeout, which would not stop the next.
+                break
+        if launch not in self._refusals:
+            return child_runs, merge(item, launch, child_runs)
         if is_skipped(item):  # Perhaps for the very reason that the child cannot run.
             call = pytest.CallInfo.from_call(lambda: _raise_skip(item), "setup")
             return [], [pytest.TestReport.from_item_and_call(item, call), failed_run(item, "")[-1]]
@@ -120,12 +147,7 @@ class Runner:
                 "teardown",
                 reraise=(pytest.exit.Exception, KeyboardInterrupt),
             )
-        here, there = pytest.TestReport.from_item_and_call(item, call), reports[-1]
-        there.sections += here.sections
-        if here.failed:
-            if there.failed:
-                there.sections.append(("Teardown in the child process", there.longreprtext))
-            there.outcome, there.longrepr = here.outcome, here.longrepr
+        add_teardown(reports[-1], pytest.TestReport.from_item_and_call(item, call))
 
     def _close(self, name: str) -> None:
         if pool := self._pools.pop(name, None):

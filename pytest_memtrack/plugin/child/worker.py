@@ -6,6 +6,7 @@ import faulthandler
 import os
 import threading
 import time
+import traceback
 import warnings
 from collections.abc import Generator
 from multiprocessing.connection import Connection
@@ -14,7 +15,8 @@ from typing import Any
 
 import pytest
 
-from .messages import Address, Assignment, Start, encode_event
+from . import fork, traces
+from .messages import PARAMETERS, Address, Assignment, Start, encode_event
 
 WORKER: pytest.StashKey[Worker] = pytest.StashKey()
 HEARTBEAT_SECONDS = 0.5
@@ -67,6 +69,9 @@ class Worker:
         self._collection_problems: list[str] = []
         self._shared_capture = False
         self._rerun_follows = False
+        self._fork: fork.Fork | None = None  # Set in a fork only.
+        self._farewell: fork.Farewell | None = None  # From the fork that has run the present test.
+        self._used_up = False  # A test that wanted a fork has run in this process itself.
 
     def send(self, kind: str, *values: object) -> None:
         data = encode_event(kind, *values)
@@ -91,6 +96,8 @@ class Worker:
         for writes_the_cache in ("lfplugin", "nfplugin", "stepwise"):
             if plugins.has_plugin(writes_the_cache):
                 plugins.unregister(name=writes_the_cache)
+        if plugins.has_plugin("pytest_forked"):  # The test has been kept from the user's process already.
+            plugins.unregister(name="pytest_forked")
         if reporter := plugins.get_plugin("terminalreporter"):
             plugins.unregister(reporter)
             plugins.register(_Unhooked(reporter), "terminalreporter")
@@ -113,30 +120,88 @@ class Worker:
         self.send("ready")
         try:
             while self._await_assignment():
+                if self._fork:
+                    self._keep_to_suitable_tests(self._fork)
                 self._run(session)
+            if self._fork:
+                self._fork.leave(reported=True)
         except pytest.exit.Exception as stop:
             self.send("exit", stop.msg, stop.returncode and int(stop.returncode))
         finally:
+            if self._fork:  # A fork that did not see its test through.
+                traceback.print_exc()
+                fork.leave(1)
             vars(session.config).pop("workerinput", None)
         return True
 
     def _await_assignment(self) -> bool:
+        farewell, self._farewell = self._farewell, None
         try:
-            self.assignment = self._connection.recv()
+            self.assignment = (farewell and farewell.declined) or self._connection.recv()
         except (EOFError, ConnectionError):
             return False
+        if farewell:
+            traces.preload(farewell.imports)
         return True
 
+    def _assigned(self) -> tuple[pytest.Item | None, pytest.Item | None]:
+        return self._items.get(self.assignment.test), self._items.get(self.assignment.following or ())
+
     def _run(self, session: pytest.Session) -> None:
-        item = self._items.get(self.assignment.test)
+        item, following = self._assigned()
         if item is None:
             self.send("missing", self._collection_problems)
             return
         # Under xdist, the test that comes is not always the one that was expected.
         session._setupstate.teardown_exact(item)
-        following = self._items.get(self.assignment.following or ())
-        session.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        self.send("done", False)
+        if self.assignment.parameters is not None:
+            item.stash[PARAMETERS] = self.assignment.parameters
+        item._report_sections.clear()
+        # If the test is to run again, its wider fixtures stay, but not its own.
+        nextitem = item.parent if following is item else following
+        session.config.hook.pytest_runtest_protocol(item=item, nextitem=nextitem)
+        if self._fork and (following is item or not self._fork.suits(following) or not self._fork.clean()):
+            self._fork.leave()
+        if self._used_up:
+            self.send("used up")
+        if not (self._farewell and self._farewell.reported):
+            self.send("done", False)
+
+    def _keep_to_suitable_tests(self, forked: fork.Fork) -> None:
+        """A test after which wider fixtures end needs a new fork, whose maker then tears them down."""
+        item, following = self._assigned()
+        if following is item or not (forked.suits(item) and forked.suits(following)):
+            forked.leave(reported=True, declined=self.assignment)
+
+    def isolate(self, item: pytest.Item, setting: fork.Setting) -> None:
+        """Returns in the process that is to run the test."""
+        if self._start.forks and self._fork is None:
+            fork.cancel_timers(item)
+            match fork.split(item, setting) if fork.is_safe() else None:
+                case None:
+                    self._used_up = True
+                case fork.Fork() as forked:
+                    self._fork = forked
+                case fork.Farewell() as farewell:
+                    self._farewell = farewell
+                    raise fork.RanInFork
+                case code:
+                    self.send("fork died", code)
+                    self._await_assignment()  # None comes: the parent kills this process.
+                    fork.leave(1)
+        if self._fork:
+            self.send("forked", os.getpid())
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        state = item.session._setupstate
+        try:
+            yield
+        finally:
+            if self._fork and any(finalizers for finalizers, _ in state.stack.values()):
+                self._fork.spoilt = True
+                state.teardown_exact(None)  # Wider fixtures, asked for by name, that only this fork has.
 
     def _report_cpu_time(self) -> None:
         try:
@@ -162,11 +227,17 @@ class Worker:
         # This is where pytest fails a test whose subtests failed.
         hook.pytest_report_teststatus(report=report, config=self._config)
         self._rerun_follows |= str(report.outcome) == "rerun"
-        self.send("report", hook.pytest_report_to_serializable(config=self._config, report=report))
+        if self._fork and not report.passed:
+            self._fork.spoilt = True
+        if not self._farewell or (report.when == "teardown" and not self._farewell.reported):
+            kind = "wider teardown" if self._farewell else "report"
+            self.send(kind, hook.pytest_report_to_serializable(config=self._config, report=report))
 
     def pytest_runtest_logfinish(self) -> None:
         # pytest-rerunfailures is about to go round again. The parent keeps the ranks in step.
         if self._rerun_follows:
+            if self._fork:  # The next attempt gets a new one.
+                self._fork.leave()
             self._rerun_follows = False
             self.send("done", True)
             if not self._await_assignment():
