@@ -237,7 +237,9 @@ class Measurement:
     collective_totals: tuple[CollectiveTotal, ...] = ()  # Always complete.
     simulated: str | None = None  # "cpu" or "cuda" under mem_simulate.
     gpu: str | None = None  # The simulated card.
-    rank: int | None = None  # Set for a real rank only, not on the fake process group.
+    rank: int | None = None  # Set where each rank has a baseline: real ones, or a tuple of fake ones.
+    played_rank: int | None = None  # The rank played on mem_distributed's fake group.
+    world_size: int | None = None
     notes: tuple[str, ...] = ()  # Caveats for the reader, such as threads that the meter could not see.
     classes: dict[str, str] = field(default_factory=dict)  # The class name of each module below a root.
     on_meta: dict[str, int] = field(default_factory=dict)  # Parameter bytes on meta, of each model that ran.

@@ -53,13 +53,14 @@ def highest_peak(result: Result) -> int:
 
 def _highest_ranks(result: Result) -> dict[str, Verdict]:
     """For each default device, the verdict of the rank on which it peaked highest."""
-    highest: dict[str, Verdict] = {}
+    highest: dict[tuple[str, int], tuple[int, str, Verdict]] = {}
     for verdict in result.verdicts:
-        for name in verdict.measurement.default_devices:
+        for position, name in enumerate(verdict.measurement.default_devices):
             peak = verdict.measurement.devices[name].peak.total
-            if name not in highest or peak > highest[name].measurement.devices[name].peak.total:
-                highest[name] = verdict
-    return highest
+            role = (name.partition(":")[0], position)  # Rank 0's cuda:0 is compared with rank 7's cuda:7.
+            if role not in highest or peak > highest[role][0]:
+                highest[role] = (peak, name, verdict)
+    return {name: verdict for _, name, verdict in highest.values()}
 
 
 def peaks_table(run: Run, most: int | None) -> Table:

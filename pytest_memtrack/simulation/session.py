@@ -16,6 +16,7 @@ from ..patches import Patches
 from ..results import Finding, Verdict
 from ..sizes import format_size
 from ..torchlib.adapter import Adapters, adapters_in
+from ..torchlib.forking import start_autograd_without_threads
 from ..torchlib.seeding import weights_loaded_in_order
 from ..torchlib.signals import deliver_dropped
 from . import adapters
@@ -129,6 +130,12 @@ class Simulation:
                 yield
         finally:
             torch._C._set_only_lift_cpu_tensors(lifted)
+
+
+def prepare_child() -> None:
+    """For a process that forks for each test."""
+    start_autograd_without_threads()
+    prepare_cuda()
 
 
 def prepare_cuda() -> None:

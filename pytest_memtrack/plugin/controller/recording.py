@@ -74,12 +74,10 @@ class Recorder:
                     result.outcome == "xpassed" or _same(stored[variant], baseline)
                 ):
                     stored[variant] = baseline
-            if len(measured) > 1:  # Every rank is here, so any other is from a larger world of the past.
+            if len(measured) > 1:  # Every rank is here, so any other is one that the test no longer has.
                 ran = {(variant.profile, variant.meter, variant.kind) for variant in measured}
                 for variant in stored.keys() - measured.keys():
-                    if (variant.profile, variant.meter, variant.kind) in ran and (variant.rank or 0) >= len(
-                        measured
-                    ):
+                    if (variant.profile, variant.meter, variant.kind) in ran and variant.rank is not None:
                         del stored[variant]
 
     def _edit(self, file: str, change: Callable[[Entries], None]) -> None:

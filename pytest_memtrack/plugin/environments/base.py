@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import pytest
+from _pytest.fixtures import SubRequest
 
 from ...measurement import Measurement
 from ...results import Finding, Verdict
@@ -54,8 +55,15 @@ def pytest_runtest_setup(item: pytest.Item) -> Generator[None, None, None]:
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_fixture_setup(request: pytest.FixtureRequest) -> Generator[None, object, object]:
+def pytest_fixture_setup(
+    fixturedef: pytest.FixtureDef[object], request: SubRequest
+) -> Generator[None, object, object]:
     __tracebackhide__ = True
     if request.scope == "function":
-        _start(request.node)
+        try:
+            _start(request.node)
+        except BaseException as error:
+            # As pytest does for a fixture that raised. Without it, the fixture cannot be set up again.
+            fixturedef.cached_result = (None, fixturedef.cache_key(request), (error, error.__traceback__))
+            raise
     return (yield)

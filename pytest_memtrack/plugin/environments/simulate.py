@@ -30,7 +30,8 @@ SECONDS_BEFORE_PROGRESS = 2.0
 _NO_GPU = re.compile("not linked with support for cuda|not compiled with CUDA|NVIDIA driver|CUDA driver")
 LAUNCH = child.Launch(
     "CUDA simulation",
-    prepare="pytest_memtrack.simulation.session:prepare_cuda",
+    prepare="pytest_memtrack.simulation.session:prepare_child",
+    forks=True,
     env=(("CUDA_VISIBLE_DEVICES", ""),),
     crash_advice=(
         "Simulated tensors have no memory behind them, so native code that reads one directly, "
