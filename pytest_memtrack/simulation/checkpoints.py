@@ -27,6 +27,8 @@ MOST_BYTES_KEPT = 2**16  # The values of a larger tensor are neither read from a
 _MOST_DELETIONS = 1000
 _NOTED_PATHS = 3
 _DOWNLOADS = (".incomplete", ".partial", ".part")  # Unfinished, so they must be free to grow and move.
+_IN_A_SERIES = re.compile(r"(checkpoint|ckpt|step|epoch|iter)s?[-_=]?\d")
+_NUMBER = re.compile(r"\d+(\.\d+)?")
 _SHARDS = (".safetensors", ".distcp")
 
 _WEIGHTS_NAME = re.compile(
@@ -100,7 +102,9 @@ class Checkpoints:
 
     def skips_creating(self, path: Any) -> bool:
         """The program believes that it has deleted this folder or link."""
-        return self._deleted.pop(_absolute(path), 0) > 0 and os.path.lexists(path)
+        full = _absolute(path)
+        self._is_own(full)
+        return self._deleted.pop(full, 0) > 0 and os.path.lexists(path)
 
     def skips_renaming(self, source: Any, target: Any) -> bool:
         old, new = _absolute(source), _absolute(target)
@@ -118,13 +122,21 @@ class Checkpoints:
 
     def close(self) -> None:
         """Simulated weights do not stay among real ones, where a loader might prefer them."""
-        for path in self._created:
-            shadows = path.endswith(".index.json") or (path.endswith(_SHARDS) and is_simulated(path))
-            if shadows and self._holds_weights(os.path.dirname(path)):
-                with suppress(FileNotFoundError):
-                    os.remove(path)
+        for path in [path for path in self._created if self._shadows_real(path)]:
+            with suppress(OSError):
+                (shutil.rmtree if os.path.isdir(path) else os.remove)(path)
         if self._scratch is not None:
             shutil.rmtree(self._scratch)
+
+    def _shadows_real(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        if _IN_A_SERIES.search(name) and not self._is_real(path):
+            series = [other for other in _entries(folder) if _NUMBER.sub("", other) == _NUMBER.sub("", path)]
+            files = [os.path.join(inner, file) for inner, _, files in os.walk(path) for file in files]
+            if any(map(self._is_real, series)) and any(map(is_simulated, files or [path])):
+                return True
+        shard = name.endswith(".index.json") or (name.endswith(_SHARDS) and is_simulated(path))
+        return shard and self._holds_weights(folder)
 
     def _is_own(self, path: str) -> bool:
         """Whether this run made the file that it is about to write, or is making it now."""

@@ -130,6 +130,13 @@ def save_in_other_shards():
     Path("out/step-1/model.safetensors.index.json").write_text("{}")
 
 
+def rotate():
+    os.mkdir("out/step-2")
+    save_file(weights(), "out/step-2/model.safetensors")
+    Path("out/step-2/config.json").write_text("{}")
+    shutil.rmtree("out/step-1")
+
+
 def move_a_link():
     os.unlink("out/last.ckpt")
     os.symlink("step-1", "out/last.ckpt")
@@ -155,6 +162,7 @@ HARMS = {
             start_afresh,
             swap_folders,
             save_in_other_shards,
+            rotate,
             move_a_link,
         )
     },
@@ -173,15 +181,15 @@ def test_real_checkpoints_are_left_as_they_are(real, harm):
 def test_other_files_and_simulated_checkpoints_change_as_usual(real):
     (real / "log.txt").write_text("old")
     with Simulation():
-        os.mkdir("out/step-2")
-        save_file(weights(), "out/step-2/model.safetensors")
-        torch.save({"epoch": 1}, "out/step-2/scheduler.pt")
-        torch.save(weights(), "out/step-2/old.pt", _use_new_zipfile_serialization=False)
+        os.mkdir("out/trial")
+        save_file(weights(), "out/trial/model.safetensors")
+        torch.save({"epoch": 1}, "out/trial/scheduler.pt")
+        torch.save(weights(), "out/trial/old.pt", _use_new_zipfile_serialization=False)
     with Simulation() as simulation:
-        torch.save({"epoch": 2}, "out/step-2/scheduler.pt")
-        shutil.rmtree("out/step-2")
+        torch.save({"epoch": 2}, "out/trial/scheduler.pt")
+        shutil.rmtree("out/trial")
         (real / "log.txt").write_text("new")
-    assert not (real / "step-2").exists() and (real / "log.txt").read_text() == "new"
+    assert not (real / "trial").exists() and (real / "log.txt").read_text() == "new"
     assert not simulation.notes
 
 

@@ -86,6 +86,24 @@ def test_loading_a_pretrained_model_peaks_the_same_every_time(tmp_path):
     assert "HF_DEACTIVATE_ASYNC_LOAD" not in os.environ
 
 
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_a_parameter_can_be_rebuilt_from_its_type(device):
+    with Simulation():
+        old = nn.Linear(2, 2).weight
+        new = type(old)(old.detach().to(device), requires_grad=False)
+        assert isinstance(new, nn.Parameter) and (new.device.type, new.requires_grad) == (device, False)
+
+
+def test_an_iterable_dataset_with_persistent_workers_starts_over():
+    class Stream(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return iter([torch.ones(4)] * 2)
+
+    with Simulation():
+        loader = torch.utils.data.DataLoader(Stream(), num_workers=1, persistent_workers=True)
+        assert [len(list(loader)) for _ in range(3)] == [2, 2, 2]
+
+
 def test_a_terabyte_costs_nothing():
     with Simulation(), Tracker() as tracker:
         (torch.empty(2**38) * 2).sum()

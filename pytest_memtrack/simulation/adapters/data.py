@@ -16,6 +16,8 @@ class DataLoaders(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self.patches.wrap(DataLoader, "_get_iterator", _without_workers)
+        # With no workers to keep, each epoch needs an iterator of its own.
+        self.patches.set(DataLoader, "__iter__", lambda loader: loader._get_iterator())
 
 
 def _without_workers(get_iterator: Any) -> Any:
@@ -23,7 +25,7 @@ def _without_workers(get_iterator: Any) -> Any:
 
     def iterate(loader: DataLoader[Any]) -> Any:
         loader = copy.copy(loader)
-        vars(loader).update(num_workers=0, timeout=0, persistent_workers=False)
+        vars(loader).update(num_workers=0, timeout=0)
         return get_iterator(loader)
 
     return iterate

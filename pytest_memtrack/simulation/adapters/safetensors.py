@@ -24,6 +24,7 @@ from ..tensors import values
 from ..tensors.backing import Certainty, backing
 from .base import SimulationAdapter
 from .files import guarded
+from .serialization import from_bytes
 
 _METADATA = "__metadata__"
 _LENGTH_BYTES = 8
@@ -160,9 +161,9 @@ class _File:
     def get_tensors(self) -> dict[str, Tensor]:
         return {name: self.get_tensor(name) for name in self.offset_keys()}
 
-    def read(self, start: int, end: int) -> bytearray:
+    def read(self, start: int, end: int) -> bytes:
         self._file.seek(self._start + start)
-        return bytearray(self._file.read(end - start))
+        return self._file.read(end - start)
 
 
 class _Slice:
@@ -188,6 +189,6 @@ class _Slice:
         backing(tensor).forget()
         with no_modes():
             if 0 < end - start <= MOST_BYTES_KEPT:
-                known = torch.frombuffer(self._file.read(start, end), dtype=self._dtype)
+                known = from_bytes(self._file.read(start, end), self._dtype)
                 values.remember(tensor, known.view(shape)[index], Certainty.EXACT)
         return tensor.to(self._file.device)

@@ -53,6 +53,11 @@ class Serialization(SimulationAdapter):
         return self.mode.run(op, (args[0], twin.untyped_storage(), *args[2:]), kwargs)
 
 
+def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:
+    """Not `torch.frombuffer`, which a tracker would count."""
+    return torch.tensor(list(data), dtype=torch.uint8, device=values.CPU).view(dtype)
+
+
 def _open_marked(checkpoints: Checkpoints, open_writer: Any, name_or_buffer: Any) -> Any:
     """torch opens the file in C++. The mark lets a later simulation replace it."""
     if isinstance(name_or_buffer, str | os.PathLike):
@@ -94,7 +99,7 @@ def _allocate_loaded(restore_device: Any) -> Any:
                 data := _READ.get()(stored.get("_checkpoint_offset", -1))
             ):
                 with no_modes():
-                    known = torch.frombuffer(bytearray(data), dtype=tensor.dtype)
+                    known = from_bytes(data, tensor.dtype)
                     values.remember(stored["loaded"], known, Certainty.EXACT)
         view: Tensor = stored["loaded"].as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
         return view.detach().requires_grad_(tensor.requires_grad)

@@ -22,6 +22,7 @@ class Subclasses(SimulationAdapter):
     def patch(self, library: ModuleType) -> None:
         self.patches.wrap(Tensor, "_make_subclass", _retyping)
         self.patches.wrap(nn.Parameter, "__new__", _retyping_parameter)
+        self.patches.wrap(SimulatedTensor, "__new__", _or_parameter)
         self.patches.set(CausalBias, "__new__", staticmethod(_real_bias))
         # Optimizers and gradient clipping choose their kernels by the exact type of each tensor.
         for module in (_foreach_utils, sys.modules["torch.optim.optimizer"]):
@@ -32,6 +33,8 @@ class Subclasses(SimulationAdapter):
 def _retyping(make_subclass: Any) -> Any:
     def make(cls: type, data: Tensor, require_grad: bool = False, **options: Any) -> Any:
         if not isinstance(data, SimulatedTensor) or options:
+            if cls.__bases__[1:] == (SimulatedTensor,):  # It is the type of a simulated instance of this one.
+                cls = cls.__bases__[0]
             return make_subclass(cls, data, require_grad, **options)
         return retype(data.detach().requires_grad_(require_grad), cls)
 
@@ -43,6 +46,17 @@ def _retyping_parameter(new_parameter: Any) -> Any:
         data = torch.empty(0) if data is None else data
         make = Tensor._make_subclass if isinstance(data, SimulatedTensor) else new_parameter
         return make(cls, data, requires_grad)
+
+    return staticmethod(new)
+
+
+def _or_parameter(new_fake: Any) -> Any:
+    """Libraries rebuild a parameter as `type(parameter)(data)`, and that type is not Parameter here."""
+
+    def new(cls: type, data: Any, *args: Any, **kwargs: Any) -> Any:
+        if cls is SimulatedTensor and isinstance(data, Tensor):
+            return nn.Parameter(data, *args, **kwargs)
+        return new_fake(cls, data, *args, **kwargs)
 
     return staticmethod(new)
 
