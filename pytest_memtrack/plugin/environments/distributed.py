@@ -29,7 +29,7 @@ MOST_LOCAL_RANKS = 32
 class Group:
     world_size: int
     backend: str
-    rank: int
+    rank: int | tuple[int, ...]  # A tuple, even of one, is played in a child and reported by rank.
     timeout: float
 
 
@@ -39,8 +39,7 @@ def parse_group(
     if not isinstance(world_size, int) or isinstance(world_size, bool) or world_size < 1:
         raise ValueError(f"world_size: {world_size!r} is not valid; write a number of ranks, 1 or more")
     backend = one_of("backend", backend, ("fake", "gloo", "nccl"))
-    if not isinstance(rank, int) or isinstance(rank, bool) or not 0 <= rank < world_size:
-        raise ValueError(f"rank: {rank!r} is not valid; choose from 0 to {world_size - 1}")
+    rank = _parse_rank(rank, world_size)
     if rank and backend != "fake":
         raise ValueError(f'rank: {backend} runs every rank; leave rank out, or choose backend="fake"')
     if not isinstance(timeout, int | float) or isinstance(timeout, bool) or not 0 < timeout <= 1e6:
@@ -54,6 +53,17 @@ def parse_group(
             f'world_size: {backend} would start {world_size} processes; choose backend="fake" or use torchrun'
         )
     return Group(world_size, backend, rank, timeout)
+
+
+def _parse_rank(rank: object, world_size: int) -> int | tuple[int, ...]:
+    several = isinstance(rank, tuple | list | range)
+    ranks = list(rank) if isinstance(rank, tuple | list | range) else [rank]
+    valid = sorted({each for each in ranks if type(each) is int and 0 <= each < world_size})
+    if not valid or len(valid) < len(ranks):
+        raise ValueError(
+            f"rank: {rank!r} is not valid; choose from 0 to {world_size - 1}, or a tuple of different ones"
+        )
+    return tuple(valid) if several else valid[0]
 
 
 def _wanted(item: pytest.Item) -> Group | None:
@@ -74,6 +84,9 @@ def _route(item: pytest.Item) -> child.Launch | None:
         group = _wanted(item)
     except MemtrackError:  # Set-up reports it.
         return None
+    if group is not None and isinstance(group.rank, tuple):
+        item.stash[child.PLAYED] = group.rank
+        return child.Launch("fake ranks", prepare="pytest_memtrack.tracker", forks=True)
     if group is None or group.backend == "fake" or torchrun.real_place() or child.is_skipped(item):
         return None
     item.stash[child.PATIENCE] = group.timeout
@@ -92,11 +105,12 @@ def _route(item: pytest.Item) -> child.Launch | None:
     )
 
 
+@pytest.hookimpl(trylast=True)  # A simulated GPU has its own child, which plays ranks too.
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
         f'{MARKER}(world_size, *, backend="fake", rank=0, timeout={DEFAULT_TIMEOUT}): run with a default '
-        'process group. With "fake" this process plays one rank; "gloo" and "nccl" start real ranks.',
+        'process group. With "fake" it plays each given rank; "gloo" and "nccl" start real ranks.',
     )
     child.add_router(config, _route)
 
@@ -105,24 +119,36 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     # Runs after skip markers are honoured, and before any fixture.
     if torchrun.real_place():
         item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(describe=_with_torchrun_rank)
+    if child.assignment(item.config):  # Before any environment starts.
+        start_with_test(item, lambda stack: child.isolate(item, _setting))
     if group := _wanted(item):
         start_with_test(item, partial(_make_group, item, group))
+
+
+def _setting(item: pytest.Item) -> object:
+    """Tests may share a process only if this is equal. One of several ranks shares with none."""
+    marks = [item.get_closest_marker(name) for name in (MARKER, "mem_simulate")]
+    several = marks[0] is not None and not isinstance(marks[0].kwargs.get("rank", 0), int)
+    return object() if several else repr(marks)
 
 
 def _make_group(item: pytest.Item, group: Group, stack: ExitStack) -> None:
     rank, context = _group_context(item, group)
     stack.enter_context(context)
+    played = (group.rank if isinstance(group.rank, int) else rank) if group.backend == "fake" else None
     item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(
-        describe=lambda measurement: dataclasses.replace(measurement, rank=rank)
+        describe=lambda measurement: dataclasses.replace(
+            measurement, rank=rank, played_rank=played, world_size=group.world_size
+        )
     )
 
 
 def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, AbstractContextManager[Any]]:
     from ...distributed import groups
 
-    if group.backend == "fake":
+    if group.backend == "fake" and isinstance(group.rank, int):
         return None, groups.fake_group(group.world_size, group.rank)
-    if launched := torchrun.real_place():
+    if group.backend != "fake" and (launched := torchrun.real_place()):
         rank, world_size = launched
         if world_size != group.world_size:
             raise MemtrackError(
@@ -133,9 +159,11 @@ def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, Abstrac
     task = child.assignment(item.config)
     if task is None:
         raise MemtrackError(
-            f"{item.nodeid} needs real ranks, but another plugin ran it in this process. "
-            'Turn that plugin off for this test, or choose backend="fake".'
+            f"{item.nodeid} needs a process for each rank, but another plugin ran it in this process. "
+            'Turn that plugin off for this test, or choose backend="fake" and a single rank.'
         )
+    if group.backend == "fake":
+        return task.rank, groups.fake_group(group.world_size, task.rank)
     return task.rank, groups.local_group(
         group.backend, task.rank, group.world_size, task.rendezvous, group.timeout
     )
@@ -145,5 +173,5 @@ def _with_torchrun_rank(measurement: Measurement) -> Measurement:
     """Under torchrun, a test that communicates through a group of its own also has figures for each rank."""
     launched = torchrun.real_place()
     if launched and measurement.collective_totals and measurement.simulated is None:
-        return dataclasses.replace(measurement, rank=launched[0])
+        return dataclasses.replace(measurement, rank=launched[0], world_size=launched[1])
     return measurement
