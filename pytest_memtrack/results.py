@@ -250,6 +250,29 @@ class Timing:
 
 
 @dataclass(frozen=True)
+class Trial:
+    """One run in the search for the largest value that fits."""
+
+    value: int
+    fits: bool
+    need: int  # The figure that comes closest to its limit, or is furthest over it.
+    limit: int
+    against: str  # What sets that limit: "card" or "budget".
+    footprint: int  # The sum of every category's maximum, which moves even where the peak does not.
+
+    @property
+    def load(self) -> float:
+        return self.need / max(self.limit, 1)
+
+
+@dataclass(frozen=True)
+class Fit:
+    name: str
+    largest: int | None  # None if nothing fits.
+    trials: tuple[Trial, ...]  # In the order that they ran.
+
+
+@dataclass(frozen=True)
 class Result:
     """One tracked test, once all its reports are in."""
 
@@ -258,6 +281,7 @@ class Result:
     verdicts: tuple[Verdict, ...]  # One, or one for each real rank.
     message: str | None = None  # Why it failed, as the terminal showed it.
     timing: Timing | None = None
+    fit: Fit | None = None
 
 
 @dataclass(frozen=True)

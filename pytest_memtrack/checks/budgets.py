@@ -17,15 +17,20 @@ def check_budget(budget: Budget, measurement: Measurement) -> list[Finding]:
     devices = budget_devices(budget, measurement)
     if not devices:
         return [_unmatched(budget, f"device={budget.device!r}", f"it used {_some(measurement.devices)}")]
-    figures = [
-        replace(figure, device=name)
-        for name in devices
-        for figure in _bounded_figures(budget, measurement.devices[name])
-    ]
+    figures = budget_figures(budget, measurement)
     if not figures:
         return [_explain_no_match(budget, [measurement.devices[name] for name in devices], devices)]
     over = [figure for figure in figures if (figure.actual or 0) > budget.limit]
     return sorted(over, key=lambda figure: -(figure.actual or 0))
+
+
+def budget_figures(budget: Budget, measurement: Measurement) -> list[Finding]:
+    """Every figure that the budget bounds, over it or not."""
+    return [
+        replace(figure, device=name)
+        for name in budget_devices(budget, measurement)
+        for figure in _bounded_figures(budget, measurement.devices[name])
+    ]
 
 
 def budget_devices(budget: Budget, measurement: Measurement) -> list[str]:

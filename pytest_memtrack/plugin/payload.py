@@ -18,6 +18,7 @@ class Payload(TypedDict):
     name: str
     verdicts: list[dict[str, Any]]  # Empty until the body has run.
     timing: dict[str, Any] | None
+    fit: dict[str, Any] | None
     record: bool
 
 
@@ -36,6 +37,7 @@ def attach_identity(report: pytest.TestReport, item: pytest.Item) -> Payload:
         name=name_of(item),
         verdicts=[],
         timing=None,
+        fit=None,
         record=False,
     )
     vars(report)["memtrack"] = payload

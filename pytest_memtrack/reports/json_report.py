@@ -60,6 +60,8 @@ def _test(result: Result, root: str) -> dict[str, Any]:
             test["ranks"] = {str(rank): process for rank, process in zip(ranks, processes, strict=True)}
     if result.message is not None:
         test["message"] = result.message
+    if result.fit is not None:
+        test["fit"] = {"name": result.fit.name, "largest": result.fit.largest}
     if result.timing is not None:
         extra = {name: value if math.isfinite(value) else None for name, value in result.timing.extra.items()}
         test["timing"] = {"median_seconds": result.timing.median_seconds, "extra": extra}

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..results import Run
 from . import overview
+from .fit import answer, trial_line
 from .wording import columns, counted, one_line
 
 _MOST_TESTS = 20
@@ -16,6 +17,10 @@ def summary(run: Run, *, verbose: bool) -> list[str]:
     """The lines below the section's title, if there is anything to say. Bounded unless `verbose`."""
     most = None if verbose else _MOST_LINES
     sections = [[run.interrupted] if run.interrupted else [], _peaks(run, None if verbose else _MOST_TESTS)]
+    for result in run.results:
+        if fit := result.fit:
+            tries = [f"  {trial_line(fit.name, trial)}" for trial in fit.trials]
+            sections.append([result.nodeid, *tries, f"  {answer(fit)}"])
     if remarks := overview.remarks(run):
         lines = [f"  {nodeid}: {text}" for nodeid, text in remarks[:most]]
         title = "Passed, but no longer as in the baseline (--memtrack-update-baselines records this):"

@@ -56,6 +56,7 @@ class Settings:
     budget: Budget | None
     tolerance: Tolerance
     seed: int | None
+    fit: str | None  # The parameter to search.
     reports: dict[str, Path]  # By format.
 
 
@@ -70,6 +71,11 @@ def add_options(parser: pytest.Parser) -> None:
     group.addoption("--memtrack-baseline-dir", metavar="DIR", help="default: baselines/ under the rootdir")
     group.addoption("--memtrack-profile", metavar="NAME", help="use a separate set of baselines")
     group.addoption("--memtrack-meter", choices=METERS, help="what to count (default: tensors)")
+    group.addoption(
+        "--memtrack-fit",
+        metavar="NAME",
+        help="find the largest value of a test's integer parameter that fits",
+    )
     for name, text in _REPORTS.items():
         group.addoption(f"--memtrack-{name}", metavar="FILE", help=text)
 
@@ -82,6 +88,11 @@ def add_options(parser: pytest.Parser) -> None:
 
 def read_settings(config: pytest.Config) -> Settings:
     option = config.option
+    for flag in ("update-baselines", "prune", "off"):
+        if option.memtrack_fit and vars(option)[f"memtrack_{flag.replace('-', '_')}"]:
+            raise pytest.UsageError(
+                f"--memtrack-fit is a search, so it cannot be used with --memtrack-{flag}"
+            )
     if option.memtrack_off and (option.memtrack_update_baselines or option.memtrack_prune):
         other = "--memtrack-update-baselines" if option.memtrack_update_baselines else "--memtrack-prune"
         raise pytest.UsageError(f"--memtrack-off writes no baseline, so it cannot be used with {other}")
@@ -102,6 +113,7 @@ def read_settings(config: pytest.Config) -> Settings:
         budget=_ini(config, "budget", _budget),
         tolerance=Tolerance(_ini(config, "rel", parse_fraction), _ini(config, "abs", parse_size)),
         seed=_ini(config, "seed", _seed),
+        fit=option.memtrack_fit,
         reports={name: _path(here, file) for name in _REPORTS if (file := vars(option)[f"memtrack_{name}"])},
     )
 

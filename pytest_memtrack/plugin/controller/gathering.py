@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import pytest
 
 from ...plain import from_plain
-from ...results import Result, Timing, Verdict
+from ...results import Fit, Result, Timing, Verdict
 from ..payload import Payload, id_of, payload_of
 
 # A later report can only move the outcome to the right.
@@ -87,4 +87,5 @@ def _result(test: Gathered, payload: Payload) -> Result:
         verdicts=tuple(from_plain(Verdict, verdict) for verdict in payload["verdicts"]),
         message="\n\n".join(test.messages) or None,
         timing=from_plain(Timing, payload["timing"]) if payload["timing"] else None,
+        fit=from_plain(Fit, payload["fit"]) if payload["fit"] else None,
     )

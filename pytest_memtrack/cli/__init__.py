@@ -1,0 +1,1 @@
+"""The `memtrack` command. It runs a script as the one test of a pytest session."""

@@ -1,0 +1,140 @@
+"""`--memtrack-fit`: runs a test again and again, to find the largest value of a parameter that fits."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pytest
+from _pytest.runner import runtestprotocol
+
+from ..checks.fit import OPEN_END, conclude, next_value, trial_of
+from ..plain import from_plain, to_plain
+from ..reports.fit import answer, trial_line
+from ..results import Trial, Verdict
+from . import child
+from .config.options import SETTINGS
+from .payload import attach_identity, payload_of
+
+_MOST_GROWTH_SIMULATED, _MOST_GROWTH_REAL = 64, 8
+_NO_LIMIT = (
+    'There is nothing to fit {name} to. Give the test a mem_budget, or a card: mem_simulate("cuda", gpu=...).'
+)
+
+
+@dataclass(frozen=True)
+class Search:
+    name: str
+    first: int
+    low: int = 1
+    high: int = OPEN_END
+    show: Callable[[str], None] | None = None  # Told of each try.
+
+
+SEARCH = pytest.StashKey[Search]()
+
+
+def _written_value(item: pytest.Item, name: str) -> object:
+    """From `parametrize`, or else the default of the function's argument."""
+    if name in (parameters := _parametrized(item)):
+        return parameters[name]
+    if isinstance(item, pytest.Function) and (argument := inspect.signature(item.obj).parameters.get(name)):
+        return argument.default
+    return None
+
+
+def _parametrized(item: pytest.Item) -> dict[str, Any]:
+    return item.callspec.params if hasattr(item, "callspec") else {}  # type: ignore[no-any-return]
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if (name := config.stash[SETTINGS].fit) is None:
+        return
+    for item in items:
+        if type(value := _written_value(item, name)) is int:
+            item.stash[SEARCH] = Search(name, max(value, 1))
+    if items and not any(SEARCH in item.stash for item in items):
+        known = {key for item in items for key, value in _parametrized(item).items() if type(value) is int}
+        advice = (
+            f"choose from {', '.join(sorted(known))}" if known else "add one with pytest.mark.parametrize"
+        )
+        raise pytest.UsageError(
+            f"--memtrack-fit: no selected test has an integer parameter {name!r}; {advice}"
+        )
+    config.hook.pytest_deselected(items=[item for item in items if SEARCH not in item.stash])
+    items[:] = [item for item in items if SEARCH in item.stash]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    for name, value in item.stash.get(child.PARAMETERS, {}).items():
+        if name in _parametrized(item):
+            item.callspec.params[name] = value  # type: ignore[attr-defined]
+        elif isinstance(item, pytest.Function):
+            item.obj = partial(item.obj, **{name: value})
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool | None:
+    search = item.stash.get(SEARCH, None)
+    if search is None or child.assignment(item.config) is not None:
+        return None
+    item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for report in _search(item, nextitem, search):
+        item.ihook.pytest_runtest_logreport(report=report)
+    item.ihook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+    return True
+
+
+def _search(item: pytest.Item, nextitem: pytest.Item | None, search: Search) -> list[pytest.TestReport]:
+    """The reports of the largest value that fits. Failing that, those of the try that ended the search."""
+    show = search.show or partial(child.show_progress, item.config)
+    most_growth = _MOST_GROWTH_SIMULATED if item.get_closest_marker("mem_simulate") else _MOST_GROWTH_REAL
+    trials: list[Trial] = []
+    best: list[pytest.TestReport] = []
+    value: int | None = search.first
+    while value is not None:
+        item.stash[child.PARAMETERS] = {search.name: value}
+        reports = child.run_unreported(item, nextitem)
+        reports = reports or runtestprotocol(item, log=False, nextitem=nextitem)
+        if any(report.skipped for report in reports):
+            return reports
+        verdicts = [from_plain(Verdict, each) for each in _call_payload(item, reports)["verdicts"]]
+        if broken := _failed_otherwise(reports, verdicts):
+            tried = [trial_line(search.name, trial) for trial in trials]
+            broken.sections.append(("memtrack fit", "\n".join([*tried, f"{search.name}={value}: failed"])))
+            return reports
+        if (trial := trial_of(value, verdicts)) is None:
+            _call(reports).outcome, _call(reports).longrepr = "failed", _NO_LIMIT.format(name=search.name)
+            return reports
+        trials.append(trial)
+        show(trial_line(search.name, trial))
+        if trial.fits or not any(each.fits for each in trials):  # Tries that fit only ever grow.
+            best = reports
+        value = next_value(trials, search.low, search.high, most_growth)
+    fit = conclude(search.name, trials)
+    _call_payload(item, best)["fit"] = to_plain(fit)
+    if fit.largest is None:
+        _call(best).longrepr = f"{answer(fit)}\n\n{_call(best).longreprtext}"
+    return best
+
+
+def _call(reports: list[pytest.TestReport]) -> pytest.TestReport:
+    """The test's own comes after those of its subtests. If set-up failed, there is only that one."""
+    return next((report for report in reversed(reports) if report.when == "call"), reports[0])
+
+
+def _call_payload(item: pytest.Item, reports: list[pytest.TestReport]) -> Any:
+    return payload_of(_call(reports)) or attach_identity(_call(reports), item)
+
+
+def _failed_otherwise(reports: list[pytest.TestReport], verdicts: list[Verdict]) -> pytest.TestReport | None:
+    """A failure that says nothing of whether the value fits."""
+    over = any(f.fails and f.kind == "budget" for verdict in verdicts for f in verdict.findings)
+    return next(
+        (report for report in reports if report.failed and not (over and report.when == "call")), None
+    )

@@ -1,0 +1,140 @@
+"""`memtrack run`, as a user runs it."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from pytest_memtrack.cli.main import main
+
+TRAIN = """
+import argparse, os, sys, torch
+from torch import nn
+from helper import WIDTH
+
+def train(batch):
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    model = nn.Sequential(nn.Linear(WIDTH, WIDTH, bias=False), nn.ReLU()).to(device)
+    optimizer = torch.optim.AdamW(model.parameters())
+    for step in range(5):
+        try:
+            model(torch.ones(batch, WIDTH, device=device)).sum().backward()
+            print("step", step, "of rank", os.environ.get("RANK"))
+            optimizer.step()
+        except Exception:
+            sys.exit("The loop's own handler must not see the stop.")
+        optimizer.zero_grad()
+    torch.save(model.state_dict(), "ckpt.pt")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--batch-size", type=int, default=8)
+    train(parser.parse_args().batch_size)
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "train.py").write_text(TRAIN)
+    (tmp_path / "helper.py").write_text("WIDTH = 1024")
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "pytest_memtrack", "run", "--json", "out.json", *arguments]
+        result = subprocess.run(command, capture_output=True, text=True)
+        report = tmp_path / "out.json"
+        [result.entry] = json.loads(report.read_text())["tests"].values() if report.exists() else [None]
+        return result
+
+    return run
+
+
+def test_a_script_and_a_test_give_the_same_figures(run, tmp_path):
+    torch.save({"real": torch.ones(3)}, "ckpt.pt")
+    real = (tmp_path / "ckpt.pt").read_bytes()
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --no-such-flag")
+    result = run("--gpu", "H100", "--ranks", "8", "--rank", "3", "--steps", "0", "train.py")
+    assert result.returncode == 0, result.stdout + result.stderr
+    for words in (
+        "step 4 of rank 3",
+        "over 5 optimizer steps",
+        "of headroom",
+        "Largest modules",
+        "train.py:",
+    ):
+        assert words in result.stdout
+    card = result.entry["devices"]["cuda:0"]
+    assert card["categories"]["optimizer"] == 2 * card["categories"]["parameter"] == 2 * 1024 * 1024 * 4
+    assert (tmp_path / "ckpt.pt").read_bytes() == real
+
+    (tmp_path / "pytest.ini").unlink()
+    (tmp_path / "test_train.py").write_text(
+        "import pytest, train\n"
+        "@pytest.mark.mem_simulate('cuda', gpu='H100')\n"
+        "@pytest.mark.mem_distributed(8, rank=3)\n"
+        "def test_it(): train.train(8)"
+    )
+    subprocess.run([sys.executable, "-m", "pytest", "--memtrack-json=test.json"], check=True)
+    [test] = json.loads((tmp_path / "test.json").read_text())["tests"].values()
+    for figure in ("peak", "allocated", "reserved", "headroom", "modules"):
+        assert test["devices"]["cuda:0"][figure] == card[figure]
+
+
+def test_a_module_run_for_real_stops_after_three_steps_and_breaks_its_budget(run):
+    result = run("--budget", "1MiB", "-m", "train", "--batch-size", "2")
+    assert result.returncode == 1
+    assert "step 2" in result.stdout and "step 3" not in result.stdout
+    assert "Largest modules" in result.stdout and "-vv" not in result.stdout
+    assert result.entry["outcome"] == "failed"
+
+
+def test_fit_puts_each_value_in_place_of_the_braces(run, tmp_path):
+    (tmp_path / "big.py").write_text(
+        "import sys, torch; torch.empty(int(sys.argv[1][4:]), 2**18, device='cuda')"
+    )
+    result = run("--gpu", "H100", "--budget", "37.5MiB", "--fit", "1:512", "big.py", "--n={}")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert result.entry["fit"] == {"name": "n", "largest": 37}
+    assert (
+        "n=1: fits" in result.stdout
+        and "The largest n that fits is 37. n=38 needs 38.00 MiB" in result.stdout
+    )
+
+
+def test_a_script_that_raises_shows_its_own_traceback(run, tmp_path):
+    (tmp_path / "bad.py").write_text("def load():\n    raise KeyError('lr')\nload()")
+    result = run("bad.py")
+    assert result.returncode == 3
+    assert result.stdout.count('  File "') == 2 and "KeyError: 'lr'" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("", "name a script"),
+        ("trian.py", "there is no script 'trian.py'"),
+        ("torchrun train.py", "leave out the launcher"),
+        ("-m no.such", "there is no module 'no.such'"),
+        ("--gpu H100 --fit 9:1 train.py {}", "'9:1' is not a range"),
+        ("--gpu H100 --fit 1:9 train.py", "--fit needs {}"),
+        ("--fit 1:9 train.py {}", "add --gpu CARD or --budget SIZE"),
+        ("--ranks 2 --rank 0,2 train.py", "--rank 2 needs --ranks 3"),
+        ("--steps -1 train.py", "write a whole number"),
+        ("--assume worst train.py", "add --gpu"),
+    ],
+)
+def test_a_mistake_is_explained_in_one_line(run, capsys, arguments, words):
+    with pytest.raises(SystemExit) as stop:
+        main(["run", *arguments.split()])
+    [line] = capsys.readouterr().err.splitlines()
+    assert stop.value.code == 2
+    assert words in line
+
+
+def test_an_unknown_card_is_explained_in_one_line(run):
+    result = run("--gpu", "H1000", "train.py")
+    [line] = (result.stdout + result.stderr).strip().splitlines()
+    assert result.returncode == 2
+    assert "H1000" in line and "H100," in line
