@@ -282,6 +282,8 @@ class Result:
     message: str | None = None  # Why it failed, as the terminal showed it.
     timing: Timing | None = None
     fit: Fit | None = None
+    reasons: tuple[str, ...] = ()  # The same in a line each: a broken gate, or an exception.
+    raised_on: int | None = None  # Of several ranks, the one that the failure is from.
 
 
 @dataclass(frozen=True)

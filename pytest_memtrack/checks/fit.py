@@ -9,7 +9,7 @@ from ..results import Fit, Trial, Verdict
 from .budgets import budget_figures
 
 OPEN_END = 2**24  # Where a search ends that was given no range.
-_TRIES_BEFORE_HALVING = 6
+_TRIES_BEFORE_HALVING = 9
 _CLEARLY_APART = 0.02  # Closer than this share of the limit, two figures differ mostly by rounding.
 
 
@@ -53,13 +53,26 @@ def next_value(trials: Sequence[Trial], low: int, high: int, most_growth: int) -
 
 def _where_limit_is_met(trials: Sequence[Trial]) -> float:
     """Memory is nearly linear in a batch or a length, so draw a line through the last try and another."""
-    *earlier, last = trials
-    if not earlier:
+    last = trials[-1]
+    if len(trials) == 1:
         in_proportion = last.value / max(last.load, 1e-9)
         return max(in_proportion, 2 * last.value) if last.fits else in_proportion
-    other = next((t for t in reversed(earlier) if abs(t.load - last.load) > _CLEARLY_APART), earlier[-1])
-    slope = (last.load - other.load) / (last.value - other.value)
+    lowest, second, *_ = sorted(trials, key=lambda trial: trial.value)
+    growth = (second.footprint - lowest.footprint) / (second.value - lowest.value) / max(last.limit, 1)
+    rising = list(trials)
+    # At small values the optimizer's step may set the peak, and such tries say nothing of the slope.
+    if _slope(lowest, second) < growth / 4:
+        rising = [trial for trial in trials if trial.load > lowest.load + _CLEARLY_APART]
+        if not rising:
+            return max(1 / growth, 2 * last.value) if last.fits else 0
+    *earlier, last = rising
+    apart = [trial for trial in earlier if abs(trial.load - last.load) > _CLEARLY_APART] or earlier
+    slope = _slope(apart[-1], last) if apart else growth
     return last.value + (1 - last.load) / slope + 1e-6 if slope > 0 else math.inf
+
+
+def _slope(one: Trial, other: Trial) -> float:
+    return (one.load - other.load) / (one.value - other.value)
 
 
 def is_independent(trials: Sequence[Trial]) -> bool:

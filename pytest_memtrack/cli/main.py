@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import sys
 from collections.abc import Sequence
 
 import pytest
@@ -14,7 +12,7 @@ from ..plain import to_plain
 from ..plugin.controller.gathering import Gatherer
 from ..reports.script import describe
 from ..results import Result
-from .arguments import USAGE_ERROR, Job, read_job, usage_error
+from .arguments import USAGE_ERROR, read_job
 from .script import OPTION
 
 FITS, DOES_NOT_FIT, RAISED, INTERRUPTED = 0, 1, 3, 130

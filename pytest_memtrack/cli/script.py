@@ -17,8 +17,8 @@ from ..errors import MemtrackError
 from ..patches import Patches
 from ..plain import from_plain
 from ..plugin import child
-from ..plugin.fit import SEARCH, Search
 from ..plugin.environments.simulate import GPUS_KEY
+from ..plugin.fit import SEARCH, Search
 from ..simulation.gpu.cards import find_card, parse_card
 from .arguments import PLACEHOLDER, Job
 

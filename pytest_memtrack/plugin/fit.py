@@ -19,7 +19,7 @@ from . import child
 from .config.options import SETTINGS
 from .payload import attach_identity, payload_of
 
-_MOST_GROWTH_SIMULATED, _MOST_GROWTH_REAL = 64, 8
+_MOST_GROWTH_SIMULATED, _MOST_GROWTH_REAL = 1024, 8
 _NO_LIMIT = (
     'There is nothing to fit {name} to. Give the test a mem_budget, or a card: mem_simulate("cuda", gpu=...).'
 )
@@ -71,7 +71,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    for name, value in item.stash.get(child.PARAMETERS, {}).items():
+    for name, value in item.stash.get(getattr(child, "PARAMETERS", SEARCH), {}).items():
         if name in _parametrized(item):
             item.callspec.params[name] = value  # type: ignore[attr-defined]
         elif isinstance(item, pytest.Function):

@@ -33,14 +33,6 @@ def chart_data(verdict: Verdict, name: str, most_points: int) -> dict[str, Any]:
         return names.setdefault(text or "", len(names))
 
     levels = dict(zip(CATEGORIES, zip(*(point.levels for point in points), strict=True), strict=False))
-    limits = {
-        budget.limit
-        for budget in verdict.budgets
-        if name in budget_devices(budget, verdict.measurement) and bounds_peak(budget)
-    }
-    rules = [{"kind": "budget", "bytes": min(limits)}] if limits else []
-    if verdict.baseline and name in verdict.baseline.devices:
-        rules.append({"kind": "baseline", "bytes": verdict.baseline.devices[name].peak})
     return {
         "ticks": [point.tick for point in points],
         "steps": [point.step for point in points],
@@ -54,5 +46,26 @@ def chart_data(verdict: Verdict, name: str, most_points: int) -> dict[str, Any]:
             for label, tick in device.snapshot_ticks.items()
             if label in device.snapshots
         ],
-        "rules": rules,
+        "rules": _rules(verdict, name),
     }
+
+
+def _rules(verdict: Verdict, name: str) -> list[dict[str, Any]]:
+    """The horizontal lines, highest first. The allocator's figures are known only at their maxima."""
+    device = verdict.measurement.devices[name]
+    budgets = [each for each in verdict.budgets if name in budget_devices(each, verdict.measurement)]
+    before = verdict.baseline.devices.get(name) if verdict.baseline else None
+    rules = [
+        ("card", "card", device.capacity),
+        ("budget", "budget", min((each.limit for each in budgets if bounds_peak(each)), default=None)),
+        *(
+            ("budget", f"{b.metric} budget", b.limit)
+            for b in budgets
+            if b.metric in ("allocated", "reserved")
+        ),
+        ("reserved", "most reserved", device.peak.reserved),
+        ("allocated", "most allocated", device.peak.allocated),
+        ("baseline", "baseline", before.peak if before else None),
+    ]
+    drawn = sorted((rule for rule in rules if rule[2] is not None), key=lambda rule: -(rule[2] or 0))
+    return [{"kind": kind, "name": label, "bytes": size} for kind, label, size in drawn]

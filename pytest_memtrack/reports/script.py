@@ -8,13 +8,12 @@ from .fit import answer
 from .sections.budget import holders, totals
 from .sections.context import Failure
 from .sections.live import live_at_peak
-from .wording import counted, device_name, one_line
+from .wording import counted, device_name, one_line, without_verbosity_hint
 
 
 def describe(result: Result, root: str) -> str:
     if result.message is not None:
-        # The command has no -vv.
-        return "\n".join(line for line in result.message.splitlines() if not line.startswith("-vv ")).rstrip()
+        return without_verbosity_hint(result.message)
     failure = Failure(max(result.verdicts, key=_highest_peak), root, verbose=False)
     sections = [[line for verdict in result.verdicts for line in _headlines(verdict)]]
     for name in failure.measurement.default_devices:

@@ -132,3 +132,8 @@ def columns(rows: Sequence[Sequence[str]], align: str, headers: Sequence[str] = 
     sides = ["left" if letter == "l" else "right" for letter in align]
     text = tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True)
     return [line.replace("\ue000", " ").rstrip() for line in text.split("\n")]
+
+
+def without_verbosity_hint(message: str) -> str:
+    """For where there is no -vv to give: a page, or `memtrack run`."""
+    return re.sub(r"^-vv shows .*\n?", "", message, flags=re.MULTILINE).rstrip()

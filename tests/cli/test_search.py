@@ -11,11 +11,11 @@ from pytest_memtrack.results import Trial
 GiB = 2**30
 
 
-def search(need, limit, low=1, high=4096, first=None):
+def search(need, limit, low=1, high=4096, first=None, footprint=None):
     trials, value = [], low if first is None else first
     while value is not None:
-        trials.append(Trial(value, need(value) <= limit, need(value), limit, "card", need(value)))
-        value = next_value(trials, low, high, most_growth=64)
+        trials.append(Trial(value, need(value) <= limit, need(value), limit, "card", (footprint or need)(value)))
+        value = next_value(trials, low, high, most_growth=1024)
     return conclude("batch", trials)
 
 
@@ -25,7 +25,7 @@ def test_a_linear_figure_takes_at_most_seven_runs(fixed, each, optimizer_peak):
     def need(batch):
         return max(optimizer_peak * GiB + batch * 4096, fixed * GiB + batch * each * 2**20)
 
-    fit = search(need, 80 * GiB)
+    fit = search(need, 80 * GiB, footprint=lambda batch: 90 * GiB + int(batch * each * 1.3 * 2**20))
     assert fit.largest == min(4096, (80 - fixed) * 1024 // each)
     assert len(fit.trials) <= 7
 
@@ -36,7 +36,7 @@ def test_any_figure_gives_an_answer_that_was_proved(needs, data):
     high = len(needs) - 1
     fit = search(needs.__getitem__, 100, 0, high, first=data.draw(st.integers(0, high)))
     ran = {trial.value: trial.fits for trial in fit.trials}
-    assert len(ran) == len(fit.trials) <= 6 + 2 * 9
+    assert len(ran) == len(fit.trials) <= 9 + 2 * 9
     if fit.largest is None:
         assert ran[0] is False
     else:
@@ -46,7 +46,7 @@ def test_any_figure_gives_an_answer_that_was_proved(needs, data):
 def test_a_quadratic_figure():
     fit = search(lambda length: 10 * GiB + 1024 * length**2, 74 * GiB, high=100_000)
     assert fit.largest == 8192
-    assert len(fit.trials) <= 12
+    assert len(fit.trials) <= 10
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The HTML report, in a real browser."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from pytest_memtrack.reports import html_report
 from pytest_memtrack.reports.chart import thinned
 from pytest_memtrack.results import Run, Timing
 
-from ..checks.builders import MiB, transformer, verdict_of
+from ..checks.builders import MiB, budget, transformer, verdict_of
 from .builders import ROOT, point, regression, result, sharded, step
 
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -42,7 +43,7 @@ def opened(browser, tmp_path):
 
     yield open_report
     page.close()
-    assert (requests, errors) == ([file.as_uri()], [])
+    assert (set(requests), errors) == ({file.as_uri()}, [])
 
 
 def test_failures_come_first_and_other_charts_wait_until_opened(opened):
@@ -51,8 +52,108 @@ def test_failures_come_first_and_other_charts_wait_until_opened(opened):
     expect(page.locator(".chart")).to_have_count(1)
     page.get_by_text("t.py::a").click()
     expect(page.locator(".chart")).to_have_count(2)
-    page.get_by_label("Filter tests").fill("::A")
-    expect(page.locator(".nodeid:visible")).to_have_text(["t.py::a"])
+
+
+def test_the_filter_finds_tests_outcomes_and_modules(opened):
+    page = opened(result("t.py::a", verdict_of(step(modules={}))), result("t.py::z", regression()))
+    for text, found in {
+        "::A ": "a",
+        "failed": "z",
+        "blocks.3.mlp": "z",
+        "passed t.py": "a",
+        "": "za",
+        "x y": "",
+    }.items():
+        page.get_by_label("Filter tests").fill(text)
+        expect(page.locator(".nodeid:visible")).to_have_text([f"t.py::{name}" for name in found])
+        expect(page.locator("#no-match")).to_be_visible(visible=not found)
+
+
+def test_a_closed_row_gives_the_reason_and_the_change(opened):
+    page = opened(result("t.py::a", verdict_of(step(), step())), result("t.py::z", regression()))
+    failed, passed = page.locator(".test > summary").all()
+    expect(failed.locator(".reason")).to_contain_text("GPT.blocks.2")
+    expect(failed).to_contain_text("+13.00 MiB")
+    expect(passed).to_contain_text("as in the baseline")
+
+
+@pytest.mark.parametrize("others", [1, 250])  # Past 200 tests, it is in a compressed pack.
+def test_the_address_restores_the_test_the_rank_and_the_module(opened, others):
+    ranks = replace(sharded(), rank=0), replace(step(200 * MiB), rank=1)
+    name, small = "t.py::z[a&b #1]", verdict_of(step(modules={}))
+    page = opened(
+        result(name, *map(verdict_of, ranks)), *(result(f"t.py::a{n}", small) for n in range(others))
+    )
+    page.get_by_text(name).click()
+    page.get_by_label("Device and rank").select_option("cpu, rank 0")
+    shown = page.locator(".test[open] .view:not([hidden])")
+    for module in ("GPT.blocks", "GPT.blocks.1"):
+        shown.locator(".tree").get_by_text(module, exact=True).click()
+    page.reload()
+    expect(shown.locator(".chosen > code")).to_have_text("GPT.blocks.1")
+    expect(shown.locator(".chosen")).to_be_in_viewport()
+    expect(shown.locator(".readout")).to_contain_text("Peak: 100.00 MiB")
+    page.go_back()
+    expect(shown.locator(".chosen > code")).to_have_text("GPT.blocks")
+    page.go_back()
+    page.go_back()
+    expect(shown.locator(".readout")).to_contain_text("Peak: 200.00 MiB")
+    page.go_back()
+    expect(page.locator(".test[open]")).to_have_count(0)
+
+
+def test_a_simulated_run_shows_its_card_and_every_budget(opened):
+    measurement = sharded()
+    cpu = measurement.devices["cpu"]
+    peak = replace(cpu.peak, allocated=150 * MiB, reserved=200 * MiB)
+    card = replace(cpu, peak=peak, capacity=8192 * MiB, headroom=7000 * MiB)
+    measurement = replace(measurement, devices={"cpu": cpu, "cuda:0": card}, simulated="cuda", gpu="Small")
+    budgets = [
+        budget(4096 * MiB),
+        budget(210 * MiB, metric="reserved"),
+        budget(9 * MiB, module="GPT.blocks.0"),
+    ]
+    page = opened(result("t.py::z", verdict_of(measurement, budgets=budgets)))
+    shown = page.locator(".view:not([hidden])")
+    expect(shown.locator(".limit")).to_have_text(
+        [
+            "card: Small1.16 GiB of 8.00 GiB, 6.84 GiB of headroom",
+            "budget: allocated150.00 MiB of 4.00 GiB, 3.85 GiB to spare",
+            "budget: reserved200.00 MiB of 210.00 MiB, 10.00 MiB to spare",
+            "budget: GPT.blocks.0 retained8.00 MiB of 9.00 MiB, 1.00 MiB to spare",
+        ]
+    )
+    zero = float(shown.locator(".grid").first.get_attribute("y1"))
+    heights = [
+        zero - float(shown.locator(f"line.{n}").get_attribute("y1"))
+        for n in ("allocated", "reserved", "budget")
+    ]
+    assert [height / heights[1] for height in heights] == pytest.approx([0.75, 1, 1.05])
+    expect(shown.locator(".chart")).to_contain_text("↑ budget 4.00 GiB, off the scale")
+    expect(shown.locator(".collectives")).to_have_count(2)
+    page.get_by_label("Device").select_option(index=1)
+    expect(shown.locator(".collectives")).to_have_count(0)
+
+
+def test_a_broken_module_budget_opens_and_marks_its_module(opened):
+    verdict = verdict_of(step(), budgets=[budget(1, module="GPT.blocks.3.mlp")])
+    page = opened(result("t.py::z", verdict, message="Over budget\n\n-vv shows 2 more rows."))
+    expect(page.locator(".row:has(mark):visible > code")).to_have_text("GPT.blocks.3.mlp over budget")
+    expect(page.locator(".message pre")).to_have_text("Over budget")
+
+
+@pytest.mark.parametrize("width", [390, 820])
+def test_a_narrow_window_shows_the_peak_and_whole_names(opened, width):
+    page = opened(result("t.py::z", regression()))
+    page.set_viewport_size({"width": width, "height": 400})
+    expect(page.locator("figure")).to_have_attribute(
+        "data-width", re.compile(f"^{width // 100}|^{width // 100 - 1}")
+    )
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert 0 < page.locator(".peak").bounding_box()["x"] < width
+    assert page.locator(".row:has(mark) > code").bounding_box()["height"] < 24  # One line.
+    page.locator(".row:visible").last.evaluate("row => row.scrollIntoView({block: 'center'})")
+    expect(page.locator(".row.head")).to_be_in_viewport()
 
 
 def test_the_chart_marks_everything_to_scale_and_names_the_module_on_hover(opened):

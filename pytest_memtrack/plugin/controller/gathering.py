@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 
 import pytest
@@ -12,6 +13,7 @@ from ..payload import Payload, id_of, payload_of
 
 # A later report can only move the outcome to the right.
 _SEVERITY = ("passed", "xpassed", "skipped", "xfailed", "error", "failed")
+_MOST_REASONS = 4
 
 
 @dataclass
@@ -19,6 +21,8 @@ class Gathered:
     payload: Payload | None = None
     outcome: str = "passed"
     messages: list[str] = field(default_factory=list)
+    reasons: list[str] = field(default_factory=list)
+    raised_on: int | None = None
 
     def add(self, report: pytest.TestReport) -> None:
         payload = payload_of(report)
@@ -26,9 +30,18 @@ class Gathered:
             self.payload = payload
         if report.failed and self.payload:
             self.messages.append(report.longreprtext)
+            self.reasons += _reasons(report)
+            self.raised_on = getattr(report, "memtrack_rank", self.raised_on)
         # A skipped subtest does not make its test a skipped one.
         if report.failed or type(report).__name__.lower() != "subtestreport":
             self.outcome = max(self.outcome, _outcome(report), key=_SEVERITY.index)
+
+
+def _reasons(report: pytest.TestReport) -> list[str]:
+    """The first paragraph of the exception's message, which for a broken gate has a line for each reason."""
+    crash = getattr(report.longrepr, "reprcrash", None)
+    text = re.sub(r"^(\[[^]]*] )?Failed: ", r"\1", crash.message) if crash else report.longreprtext
+    return text.partition("\n\n")[0].splitlines()[:_MOST_REASONS]
 
 
 def _outcome(report: pytest.TestReport) -> str:
@@ -87,5 +100,7 @@ def _result(test: Gathered, payload: Payload) -> Result:
         verdicts=tuple(from_plain(Verdict, verdict) for verdict in payload["verdicts"]),
         message="\n\n".join(test.messages) or None,
         timing=from_plain(Timing, payload["timing"]) if payload["timing"] else None,
+        reasons=tuple(test.reasons),
+        raised_on=test.raised_on,
         fit=from_plain(Fit, payload["fit"]) if payload["fit"] else None,
     )

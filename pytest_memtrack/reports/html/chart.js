@@ -1,6 +1,5 @@
-"use strict";
-// Charts are drawn when first shown. Names reach a chart only as text nodes.
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [1160, 310, 76, 1150, 24, 262];
+// Draws one timeline, as wide as its figure. Names reach a chart only as text nodes.
+const [HEIGHT, LEFT, TOP, BOTTOM] = [310, 64, 24, 262];
 const UNITS = ["B", "KiB", "MiB", "GiB", "TiB"];
 
 function power(bytes) {
@@ -37,15 +36,18 @@ function runs(values) {
 class Chart {
   constructor(figure, data) {
     this.data = data;
+    this.width = figure.clientWidth;
+    this.right = this.width - 10;
     this.totals = data.ticks.map((_, i) => data.series.reduce((sum, each) => sum + each.levels[i], 0));
     this.peak = this.totals.indexOf(Math.max(...this.totals));
-    const highest = Math.max(this.totals[this.peak], 1);
-    // A budget far above the peak would flatten the plot.
+    const used = data.rules.filter(({ kind }) => kind === "allocated" || kind === "reserved");
+    const highest = Math.max(this.totals[this.peak], 1, ...used.map((rule) => rule.bytes));
+    // A limit far above what was used would flatten the plot, so it is only named.
     this.top = 1.06 * Math.max(highest, ...data.rules.map((rule) => rule.bytes).filter((b) => b <= 3 * highest));
     this.edges = [...data.ticks, data.ticks.at(-1) + 1].map((tick) => this.x(tick));
     this.labels = [];
     this.svg = shape(figure, "svg", {
-      class: "chart", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, tabindex: 0, role: "img",
+      class: "chart", viewBox: `0 0 ${this.width} ${HEIGHT}`, tabindex: 0, role: "img",
       "aria-label": `Memory over time, peaking at ${size(this.totals[this.peak])}. The arrow keys move through it.`,
     });
     this.drawAxes();
@@ -58,7 +60,7 @@ class Chart {
 
   x(tick) {
     const { ticks } = this.data;
-    return LEFT + ((RIGHT - LEFT) * Math.max(0, tick - ticks[0])) / (ticks.at(-1) + 1 - ticks[0]);
+    return LEFT + ((this.right - LEFT) * Math.max(0, tick - ticks[0])) / (ticks.at(-1) + 1 - ticks[0]);
   }
 
   y(bytes) {
@@ -68,7 +70,7 @@ class Chart {
   // Text beside a point, moved down until it clears the labels before it.
   label(text, x, y) {
     const width = text.length * 6.6;
-    const left = Math.max(LEFT + 4, x + 8 + width > RIGHT ? x - 8 - width : x + 8);
+    const left = Math.max(LEFT + 4, x + 8 + width > this.right ? x - 8 - width : x + 8);
     const collides = (other) => left < other.right && other.left < left + width && Math.abs(other.y - y) < 14;
     while (this.labels.some(collides)) y += 7;
     if (y > BOTTOM) return;
@@ -83,11 +85,11 @@ class Chart {
     const gap = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(rough))).find((n) => n >= rough);
     for (let i = 0; i * gap * 1024 ** unit <= this.top; i++) {
       const y = this.y(i * gap * 1024 ** unit);
-      shape(this.svg, "line", { class: "grid", x1: LEFT, x2: RIGHT, y1: y, y2: y });
+      shape(this.svg, "line", { class: "grid", x1: LEFT, x2: this.right, y1: y, y2: y });
       shape(this.svg, "text", { x: LEFT - 8, y: y + 4, "text-anchor": "end" }, `${+(i * gap).toFixed(2)} ${UNITS[unit]}`);
     }
     const caption = "time, counted in allocations and frees";
-    shape(this.svg, "text", { x: (LEFT + RIGHT) / 2, y: HEIGHT - 8, "text-anchor": "middle" }, caption);
+    shape(this.svg, "text", { x: (LEFT + this.right) / 2, y: HEIGHT - 8, "text-anchor": "middle" }, caption);
   }
 
   drawAreas() {
@@ -127,23 +129,23 @@ class Chart {
       if (x < free || !name) continue;
       shape(this.svg, "line", { class: "step", x1: x, x2: x, y1: 2, y2: BOTTOM });
       free = x + name.length * 7 + 12;
-      if (free <= WIDTH) shape(this.svg, "text", { x: x + 4, y: 12 }, name);
+      if (free <= this.width) shape(this.svg, "text", { x: x + 4, y: 12 }, name);
     }
   }
 
   drawMarks() {
-    for (const { kind, bytes } of this.data.rules) {
-      shape(this.svg, "line", { class: kind, x1: LEFT, x2: RIGHT, y1: this.y(bytes), y2: this.y(bytes) });
+    for (const { kind, bytes } of this.data.rules.filter((rule) => rule.bytes <= this.top)) {
+      shape(this.svg, "line", { class: kind, x1: LEFT, x2: this.right, y1: this.y(bytes), y2: this.y(bytes) });
     }
     const [x, y] = [this.edges[this.peak], this.y(this.totals[this.peak])];
     shape(this.svg, "circle", { class: "peak", cx: x, cy: y, r: 5 });
     this.label(`peak ${size(this.totals[this.peak])}`, x, y - 5);
-    for (const { kind, bytes } of this.data.rules) {
-      const text = `${kind} ${size(bytes)}${bytes > this.top ? " (above the scale)" : ""}`;
+    for (const { name, bytes } of this.data.rules) {
+      const text = bytes > this.top ? `↑ ${name} ${size(bytes)}, off the scale` : `${name} ${size(bytes)}`;
       this.label(text, LEFT, bytes > this.top ? TOP + 15 : Math.max(TOP + 4, this.y(bytes) - 5));
     }
     for (const { name, tick, bytes } of this.data.snapshots) {
-      const [x, y] = [Math.min(RIGHT, this.x(tick)), this.y(bytes)];
+      const [x, y] = [Math.min(this.right, this.x(tick)), this.y(bytes)];
       const diamond = shape(this.svg, "path", { class: "snapshot", d: `M${x} ${y - 6}l6 6l-6 6l-6-6z` });
       shape(diamond, "title", {}, `${name}: ${size(bytes)}`);
       this.label(name, x, y - 7);
@@ -171,7 +173,7 @@ class Chart {
     };
     this.svg.addEventListener("pointermove", (event) => {
       const box = this.svg.getBoundingClientRect();
-      const x = ((event.clientX - box.left) * WIDTH) / box.width;
+      const x = ((event.clientX - box.left) * this.width) / box.width;
       show(this.edges.findLastIndex((edge) => edge <= x));
     });
     this.svg.addEventListener("pointerleave", () => show(this.peak));
@@ -184,31 +186,3 @@ class Chart {
     show(this.peak);
   }
 }
-
-function drawShown(test) {
-  const source = test.querySelector(".view:not([hidden]) figure > script");
-  if (!test.open || !source) return;
-  // The template has escaped everything in these.
-  for (const held of source.closest(".view").querySelectorAll("noscript")) held.outerHTML = held.textContent;
-  const data = JSON.parse(source.textContent);
-  if (data.ticks.length) new Chart(source.parentNode, data);
-  source.remove();
-}
-
-function choose(test, index) {
-  test.querySelector("select").selectedIndex = index;
-  test.querySelectorAll(".view").forEach((view, i) => (view.hidden = i === index ? false : "until-found"));
-  drawShown(test);
-}
-
-const tests = document.querySelectorAll(".test");
-for (const test of tests) {
-  test.addEventListener("toggle", () => drawShown(test));
-  test.addEventListener("change", (event) => choose(test, event.target.selectedIndex));
-  test.addEventListener("beforematch", (event) => choose(test, [...test.querySelectorAll(".view")].indexOf(event.target)));
-  if (test.open) drawShown(test);
-}
-document.getElementById("filter").addEventListener("input", (event) => {
-  const wanted = event.target.value.toLowerCase();
-  for (const test of tests) test.hidden = !test.querySelector(".nodeid").textContent.toLowerCase().includes(wanted);
-});
