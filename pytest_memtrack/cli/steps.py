@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from torch.optim import Optimizer
 from torch.optim import optimizer as optimizers
 
 from ..patches import Patches
-from ..torchlib.private import uncompiled
+from ..torchlib.private import BACKWARD_ENTRY_POINTS, uncompiled, uncompiled_wrapper
 
 
 class _Enough(BaseException):
@@ -22,37 +23,59 @@ class _Enough(BaseException):
 
 @contextmanager
 def stopping_after(steps: int) -> Iterator[None]:
-    """A script may have several optimizers, and the last of them ends a step. Zero never stops it."""
-    taken = weakref.WeakKeyDictionary[Optimizer, int]()
-    under_way: list[int] = []  # A step may call another optimizer's step, or its base class's.
+    """Zero never stops it."""
+    with Patches() as patches, suppress(_Enough):
+        if steps:
+            counter = _StepCounter(steps)
+            patches.wrap(Optimizer, "__init__", counter.around_init)
+            patches.hook(optimizers.register_optimizer_step_post_hook, counter.after_step)
+            for owner, name in BACKWARD_ENTRY_POINTS:
+                patches.wrap(owner, name, counter.around_backward)
+        yield
 
-    def counting(initialise: Callable[..., None]) -> Callable[..., None]:
+
+class _StepCounter:
+    """A script may have several optimizers, and the last of them ends a step."""
+
+    def __init__(self, steps: int) -> None:
+        self._steps = steps
+        self._passes = 0  # Backward passes that have begun.
+        self._depth = 0
+        # For each optimizer, the passes after which it stepped: several calls after one pass are one step.
+        self._taken = weakref.WeakKeyDictionary[Optimizer, set[int]]()
+
+    def around_init(self, initialise: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(initialise)
         def init(optimizer: Optimizer, /, *args: Any, **kwargs: Any) -> None:
             initialise(optimizer, *args, **kwargs)
-            taken[optimizer] = 0
+            self._taken[optimizer] = set()
 
         return init
 
     @uncompiled
-    def before(optimizer: Optimizer, *arguments: object) -> None:
+    def after_step(self, optimizer: Optimizer, *arguments: object) -> None:
         if not is_dynamo_compiling():
-            if taken.get(optimizer, 0) >= steps:  # Some other optimizer is never used.
-                raise _Enough
-            under_way.append(id(optimizer))
-
-    @uncompiled
-    def after(optimizer: Optimizer, *arguments: object) -> None:
-        if not is_dynamo_compiling():
-            under_way.pop()
-            if id(optimizer) not in under_way:
-                taken[optimizer] = taken.get(optimizer, 0) + 1
-            if not under_way and min(taken.values()) >= steps:
+            # A script that never runs backward has only its calls to count.
+            taken = self._taken.setdefault(optimizer, set())
+            taken.add(self._passes or -1 - len(taken))
+            # DeepSpeed calls step() for each slice of the parameters, so this may not be the last call.
+            if min(map(len, self._taken.values())) >= self._steps and "deepspeed" not in sys.modules:
                 raise _Enough
 
-    with Patches() as patches, suppress(_Enough):
-        if steps:
-            patches.wrap(Optimizer, "__init__", counting)
-            patches.hook(optimizers.register_optimizer_step_pre_hook, before)
-            patches.hook(optimizers.register_optimizer_step_post_hook, after)
-        yield
+    def around_backward(self, run: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(run)
+        @uncompiled_wrapper
+        def backward(*args: Any, **kwargs: Any) -> Any:
+            if not self._depth:
+                counts = [len(taken) for taken in self._taken.values()]
+                # An optimizer that is never used, or seldom, is not waited for.
+                if counts and (min(counts) >= self._steps or max(counts) > self._steps):
+                    raise _Enough
+                self._passes += 1
+            self._depth += 1
+            try:
+                return run(*args, **kwargs)
+            finally:
+                self._depth -= 1
+
+        return backward
