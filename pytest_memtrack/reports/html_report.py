@@ -45,6 +45,8 @@ def render(run: Run) -> str:
     page = environment.get_template("report.html").render(
         tests=tests,
         shared=tests.shared,
+        interrupted=run.interrupted,
+        warnings=run.warnings,
         count=len(run.results),
         failures=sum(map(overview.has_failed, run.results)),
         changes_count=None if run.changes is None else overview.changes_count(run.changes),

@@ -9,7 +9,7 @@ from ..checks.budgets import budget_figures
 from ..checks.compare import total_figures, unpaired
 from ..checks.names import children_of
 from ..checks.sharding import gathered_bytes
-from ..measurement import DeviceMeasurement
+from ..measurement import DeviceMeasurement, Leak
 from ..results import Baseline, FigureKey, Figures, Kind, ModuleMetric, Result, Verdict
 from . import wording
 from .chart import chart_data
@@ -93,7 +93,8 @@ def _view(verdict: Verdict, name: str, points: int) -> View:
     ]
     metrics, modules = _modules(verdict, name, before, moved)
     alone = unpaired(verdict.baseline, Baseline.of(measurement)) if verdict.baseline else []
-    phrases = wording.unpaired_phrases(item for item in alone if item.device == name)
+    phrases = wording.renamed_phrases(verdict.renamed)
+    phrases += wording.unpaired_phrases(item for item in alone if item.device == name)
     label = wording.device_name(name, measurement)
     chart = chart_data(verdict, name, points)
     limits, levels = _limits(verdict, name), _step_levels(verdict, name)
@@ -118,21 +119,20 @@ def _limits(verdict: Verdict, name: str) -> list[_Limit]:
     return limits
 
 
+def _leaks(verdict: Verdict, name: str) -> list[Leak]:
+    failed = any(finding.kind == "leak" and finding.device == name for finding in verdict.findings)
+    return [leak for leak in verdict.measurement.leaks if failed and leak.device == name]
+
+
 def _step_levels(verdict: Verdict, name: str) -> list[tuple[int, int]]:
-    if not any(finding.kind == "leak" and finding.device == name for finding in verdict.findings):
-        return []
-    levels = list(enumerate(verdict.measurement.devices[name].steps.levels, start=1))
+    levels = list(enumerate(next((leak.levels for leak in _leaks(verdict, name)), ()), start=1))
     return levels[:: -(len(levels) // _MOST_STEPS + 1)][::-1]
 
 
 def _marked_modules(verdict: Verdict, name: str) -> dict[str, str]:
     """The modules that a failure points at, each with the word for it."""
-    marked = {}
+    marked = {o.module: "leak" for leak in _leaks(verdict, name) for o in leak.origins[:3] if o.module}
     for finding in verdict.findings:
-        if finding.device == name and finding.kind == "leak":
-            steps = verdict.measurement.devices[name].steps
-            origins = steps.cyclic if finding.metric == "reference_cycle" else steps.growth
-            marked |= {origin.module: "leak" for origin in origins[:3] if origin.module}
         if finding.device == name and finding.module is not None and finding.kind == "budget":
             marked[finding.module] = "over budget"
         if finding.device == name and finding.module is not None and finding.metric == "not_gathered":

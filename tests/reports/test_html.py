@@ -234,6 +234,11 @@ def test_both_themes_have_contrast_and_each_category_its_own_texture(opened):
     assert len({path.get_attribute("d") for path in page.locator("pattern path").all()}) == 9
 
 
+def test_an_interrupted_run_never_reads_as_a_pass():
+    page = html_report.render(Run((result("t", verdict_of(step())),), interrupted="Stopped by Ctrl-C."))
+    assert "Stopped by Ctrl-C." in page and "none failed" not in page
+
+
 def test_timelines_share_a_bounded_space():
     def size(points):
         verdict = verdict_of(step(timeline=tuple(point(n, n) for n in range(points)), modules={}))
