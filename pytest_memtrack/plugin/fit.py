@@ -12,12 +12,12 @@ import pytest
 from _pytest.runner import runtestprotocol
 
 from ..checks.fit import OPEN_END, conclude, next_value, trial_of
-from ..plain import from_plain, to_plain
+from ..plain import to_plain
 from ..reports.fit import answer, trial_line
 from ..results import Trial, Verdict
 from . import child
 from .config.options import SETTINGS
-from .payload import attach_identity, payload_of
+from .payload import attach_identity, payload_of, verdicts_of
 
 _MOST_GROWTH_SIMULATED, _MOST_GROWTH_REAL = 1024, 8
 _NO_LIMIT = (
@@ -103,7 +103,7 @@ def _search(item: pytest.Item, nextitem: pytest.Item | None, search: Search) -> 
         reports = reports or runtestprotocol(item, log=False, nextitem=nextitem)
         if any(report.skipped for report in reports):
             return reports
-        verdicts = [from_plain(Verdict, each) for each in _call_payload(item, reports)["verdicts"]]
+        verdicts = verdicts_of(_call_payload(item, reports))
         if broken := _failed_otherwise(reports, verdicts):
             tried = [trial_line(search.name, trial) for trial in trials]
             broken.sections.append(("memtrack fit", "\n".join([*tried, f"{search.name}={value}: failed"])))
@@ -132,7 +132,7 @@ def _call_payload(item: pytest.Item, reports: list[pytest.TestReport]) -> Any:
     return payload_of(_call(reports)) or attach_identity(_call(reports), item)
 
 
-def _failed_otherwise(reports: list[pytest.TestReport], verdicts: list[Verdict]) -> pytest.TestReport | None:
+def _failed_otherwise(reports: list[pytest.TestReport], verdicts: tuple[Verdict, ...]) -> pytest.TestReport | None:
     """A failure that says nothing of whether the value fits."""
     over = any(f.fails and f.kind == "budget" for verdict in verdicts for f in verdict.findings)
     return next(

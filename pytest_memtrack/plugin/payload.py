@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import base64
+import json
+import zlib
 from dataclasses import replace
 from typing import Any, TypedDict
 
 import pytest
 
-from ..plain import to_plain
+from ..plain import from_plain, to_plain
 from ..results import Timing, Verdict
 from .config.options import SETTINGS
 from .config.plan import file_of, name_of
@@ -16,7 +19,7 @@ from .config.plan import file_of, name_of
 class Payload(TypedDict):
     file: str
     name: str
-    verdicts: list[dict[str, Any]]  # Empty until the body has run.
+    verdicts: list[str]  # Packed. Empty until the body has run.
     timing: dict[str, Any] | None
     fit: dict[str, Any] | None
     record: bool
@@ -48,7 +51,7 @@ def attach_verdict(
     report: pytest.TestReport, item: pytest.Item, verdict: Verdict, timing: Timing | None, *, record: bool
 ) -> None:
     payload = attach_identity(report, item)
-    payload["verdicts"] = [to_plain(_trimmed(verdict, set(item.config.stash[SETTINGS].reports)))]
+    payload["verdicts"] = [_pack(_trimmed(verdict, set(item.config.stash[SETTINGS].reports)))]
     payload["timing"] = to_plain(timing)
     payload["record"] = record
     if report.failed and verdict.failed:
@@ -57,6 +60,20 @@ def attach_verdict(
         # Tools that annotate a pull request put a failure where its report says it is.
         if line := culprit_line(verdict, str(item.config.rootpath)):
             report.location = line[0], line[1] - 1, report.location[2]
+
+
+def _pack(verdict: Verdict) -> str:
+    """Text, since xdist cannot send a large negative number. It is also small, and pytest keeps every report."""
+    return base64.b64encode(zlib.compress(json.dumps(to_plain(verdict)).encode(), 1)).decode()
+
+
+def unpack(verdict: str) -> dict[str, Any]:
+    """One of a payload's verdicts, as builtin types."""
+    return json.loads(zlib.decompress(base64.b64decode(verdict)))  # type: ignore[no-any-return]
+
+
+def verdicts_of(payload: Payload) -> tuple[Verdict, ...]:
+    return tuple(from_plain(Verdict, unpack(verdict)) for verdict in payload["verdicts"])
 
 
 def _trimmed(verdict: Verdict, formats: set[str]) -> Verdict:

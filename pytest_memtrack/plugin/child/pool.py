@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from .messages import Assignment, Launch, Start
+from ..payload import unpack
 from .process import Child
 from .progress import ProgressLine
 from .stacks import format_stack
@@ -249,5 +250,5 @@ def is_subtest(report: pytest.TestReport) -> bool:
 
 
 def failing_findings(report: pytest.TestReport) -> list[dict[str, Any]]:
-    verdicts = getattr(report, "memtrack", {}).get("verdicts", ())
+    verdicts = map(unpack, getattr(report, "memtrack", {}).get("verdicts", ()))
     return [finding for verdict in verdicts for finding in verdict["findings"] if finding["fails"]]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import pytest
 
 from ...plain import from_plain
-from ...results import Fit, Result, Timing, Verdict
-from ..payload import Payload, id_of, payload_of
+from ...results import Fit, Result, Timing
+from ..payload import Payload, id_of, payload_of, verdicts_of
 
 # A later report can only move the outcome to the right.
 _SEVERITY = ("passed", "xpassed", "skipped", "xfailed", "error", "failed")
@@ -97,7 +97,7 @@ def _result(test: Gathered, payload: Payload) -> Result:
     return Result(
         nodeid=id_of(payload),
         outcome=test.outcome,
-        verdicts=tuple(from_plain(Verdict, verdict) for verdict in payload["verdicts"]),
+        verdicts=verdicts_of(payload),
         message="\n\n".join(test.messages) or None,
         timing=from_plain(Timing, payload["timing"]) if payload["timing"] else None,
         reasons=tuple(test.reasons),

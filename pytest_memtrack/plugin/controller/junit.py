@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from ..payload import Payload
+from ..payload import Payload, unpack
 
 
 def properties(payload: Payload) -> list[tuple[str, object]]:
     """With real ranks, each figure is the maximum over them."""
     sizes: dict[str, int] = {}
     labels: dict[str, str] = {}
-    for verdict in payload["verdicts"]:
+    for verdict in map(unpack, payload["verdicts"]):
         measurement = verdict["measurement"]
         labels = {f"memtrack.{key}": measurement[key] for key in ("simulated", "gpu") if measurement[key]}
         for device, figures in measurement["devices"].items():
