@@ -49,7 +49,7 @@ class Job:
 
     @property
     def fit_name(self) -> str:
-        """The option that takes the searched value: "batch-size" for `--batch-size {}` or `--batch-size={}`."""
+        """The searched option: "batch-size" for `--batch-size {}` or `--batch-size={}`."""
         at = next(at for at, word in enumerate(self.arguments) if PLACEHOLDER in word)
         before = self.arguments[at].partition(PLACEHOLDER)[0]
         if not before and at and self.arguments[at - 1].startswith("-"):

@@ -17,9 +17,9 @@ from ..errors import MemtrackError
 from ..patches import Patches
 from ..plain import from_plain
 from ..plugin import child
-from ..plugin.environments.simulate import GPUS_KEY
+from ..plugin.environments.simulate import CARDS
 from ..plugin.fit import SEARCH, Search
-from ..simulation.gpu.cards import find_card, parse_card
+from ..simulation.gpu.cards import find_card
 from .arguments import PLACEHOLDER, Job
 
 OPTION = "--memtrack-script"
@@ -34,6 +34,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(trylast=True)
 def pytest_configure(config: pytest.Config) -> None:
     child.add_router(config, lambda item: _REAL_RUN)
+    if gpu := _job(config).gpu:
+        try:
+            find_card(gpu, config.stash[CARDS])
+        except ValueError as error:
+            raise pytest.UsageError(f"--gpu: {error}") from None
+
+
+def _job(config: pytest.Config) -> Job:
+    return from_plain(Job, json.loads(config.getoption(OPTION)))
 
 
 class _Script(pytest.File):
@@ -42,7 +51,7 @@ class _Script(pytest.File):
 
 
 def pytest_collection(session: pytest.Session) -> bool:
-    job = from_plain(Job, json.loads(session.config.getoption(OPTION)))
+    job = _job(session.config)
 
     def body(**searched: int) -> None:  # `plugin.fit` passes the value that it is trying.
         _run(job, *searched.values())
@@ -51,10 +60,6 @@ def pytest_collection(session: pytest.Session) -> bool:
     item = pytest.Function.from_parent(file, name="__main__", callobj=body)
     item.add_marker(pytest.mark.memtrack(baseline=False))
     if job.gpu:
-        try:
-            find_card(job.gpu, [parse_card(line) for line in session.config.getini(GPUS_KEY)])
-        except ValueError as error:
-            raise pytest.UsageError(f"--gpu: {error}") from None
         item.add_marker(
             pytest.mark.mem_simulate("cuda", gpu=job.gpu, **({"assume": job.assume} if job.assume else {}))
         )

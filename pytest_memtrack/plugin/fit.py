@@ -71,7 +71,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    for name, value in item.stash.get(getattr(child, "PARAMETERS", SEARCH), {}).items():
+    for name, value in item.stash.get(child.PARAMETERS, {}).items():
         if name in _parametrized(item):
             item.callspec.params[name] = value  # type: ignore[attr-defined]
         elif isinstance(item, pytest.Function):
@@ -132,7 +132,9 @@ def _call_payload(item: pytest.Item, reports: list[pytest.TestReport]) -> Any:
     return payload_of(_call(reports)) or attach_identity(_call(reports), item)
 
 
-def _failed_otherwise(reports: list[pytest.TestReport], verdicts: tuple[Verdict, ...]) -> pytest.TestReport | None:
+def _failed_otherwise(
+    reports: list[pytest.TestReport], verdicts: tuple[Verdict, ...]
+) -> pytest.TestReport | None:
     """A failure that says nothing of whether the value fits."""
     over = any(f.fails and f.kind == "budget" for verdict in verdicts for f in verdict.findings)
     return next(

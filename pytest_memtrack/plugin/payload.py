@@ -63,7 +63,7 @@ def attach_verdict(
 
 
 def _pack(verdict: Verdict) -> str:
-    """Text, since xdist cannot send a large negative number. It is also small, and pytest keeps every report."""
+    """Text, since xdist cannot send a large negative number. Small, since pytest keeps every report."""
     return base64.b64encode(zlib.compress(json.dumps(to_plain(verdict)).encode(), 1)).decode()
 
 

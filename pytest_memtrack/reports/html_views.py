@@ -61,7 +61,7 @@ class View:
 
 
 def views_of(result: Result, points: int) -> list[View]:
-    """The first is shown at the start: the rank that raised, one that failed, or else the highest of the default devices."""
+    """The first is shown at the start: the rank that raised, one that failed, or else the highest."""
 
     def urgency(pair: tuple[Verdict, str]) -> tuple[bool, bool, bool, int]:
         verdict, name = pair
@@ -95,7 +95,7 @@ def _view(verdict: Verdict, name: str, points: int) -> View:
     alone = unpaired(verdict.baseline, Baseline.of(measurement)) if verdict.baseline else []
     phrases = wording.renamed_phrases(verdict.renamed)
     phrases += wording.unpaired_phrases(item for item in alone if item.device == name)
-    label = wording.device_name(name, measurement)
+    label = wording.device_in_job(name, measurement)
     chart = chart_data(verdict, name, points)
     limits, levels = _limits(verdict, name), _step_levels(verdict, name)
     communicates = name in measurement.default_devices

@@ -8,7 +8,7 @@ from .fit import answer
 from .sections.budget import holders, totals
 from .sections.context import Failure
 from .sections.live import live_at_peak
-from .wording import counted, device_name, one_line, without_verbosity_hint
+from .wording import counted, device_in_job, one_line, without_verbosity_hint
 
 
 def describe(result: Result, root: str) -> str:
@@ -33,10 +33,11 @@ def _headlines(verdict: Verdict) -> list[str]:
     for name in measurement.default_devices:
         device = measurement.devices[name]
         steps = len(device.steps.levels) if device.steps.source == "optimizer" else 0
-        line = f"Peak on {device_name(name, measurement)}: {format_size(device.peak.total)}"
+        line = f"Peak on {device_in_job(name, measurement)}: {format_size(device.peak.total)}"
         line += f", over {counted(steps, 'optimizer step')}." if steps else ". No optimizer stepped."
         if device.capacity is not None and device.headroom is not None:
-            line += f" It fits the {format_size(device.capacity)} card, with {format_size(device.headroom)} of headroom."
+            card, headroom = format_size(device.capacity), format_size(device.headroom)
+            line += f" It fits the {card} card, with {headroom} of headroom."
         lines.append(
             line + "".join(f" It is within the budget of {each.written}." for each in verdict.budgets)
         )

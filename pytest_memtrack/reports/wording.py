@@ -68,6 +68,14 @@ def device_name(device: str | None, measurement: Measurement, *, with_rank: bool
     return name + (f", rank {measurement.rank}" if with_rank and measurement.rank is not None else "")
 
 
+def device_in_job(device: str, measurement: Measurement) -> str:
+    """With its place among the ranks, even on the fake group: "cuda:0 (simulated H100), rank 0 of 8"."""
+    rank = measurement.played_rank if measurement.rank is None else measurement.rank
+    if rank is None or measurement.world_size is None:
+        return device_name(device, measurement)
+    return f"{device_name(device, measurement, with_rank=False)}, rank {rank} of {measurement.world_size}"
+
+
 def short_path(file: str, root: str) -> str:
     """Relative to the installed package that holds it, or else to the project."""
     path = PurePath(file)

@@ -92,14 +92,14 @@ def test_a_module_run_for_real_stops_after_three_steps_and_breaks_its_budget(run
 
 def test_fit_puts_each_value_in_place_of_the_braces(run, tmp_path):
     (tmp_path / "big.py").write_text(
-        "import sys, torch; torch.empty(int(sys.argv[1][4:]), 2**18, device='cuda')"
+        "import sys, torch; torch.empty(int(sys.argv[1][4:]), 2**19, device='cuda')"
     )
-    result = run("--gpu", "H100", "--budget", "37.5MiB", "--fit", "1:512", "big.py", "--n={}")
+    result = run("--gpu", "H100", "--budget", "75MiB", "--fit", "1:512", "big.py", "--n={}")
     assert result.returncode == 0, result.stdout + result.stderr
     assert result.entry["fit"] == {"name": "n", "largest": 37}
     assert (
         "n=1: fits" in result.stdout
-        and "The largest n that fits is 37. n=38 needs 38.00 MiB" in result.stdout
+        and "The largest n that fits is 37. n=38 needs 76.00 MiB" in result.stdout
     )
 
 

@@ -14,7 +14,9 @@ GiB = 2**30
 def search(need, limit, low=1, high=4096, first=None, footprint=None):
     trials, value = [], low if first is None else first
     while value is not None:
-        trials.append(Trial(value, need(value) <= limit, need(value), limit, "card", (footprint or need)(value)))
+        trials.append(
+            Trial(value, need(value) <= limit, need(value), limit, "card", (footprint or need)(value))
+        )
         value = next_value(trials, low, high, most_growth=1024)
     return conclude("batch", trials)
 

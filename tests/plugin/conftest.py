@@ -53,7 +53,9 @@ class Project:
         tests = json.loads(report.read_text())["tests"] if report.exists() else {}
         result.tests = {nodeid.removeprefix("test_a.py::"): test for nodeid, test in tests.items()}
         result.outcomes = {name: test["outcome"] for name, test in result.tests.items()}
-        result.peaks = {n: t["devices"]["cpu"]["peak"] for n, t in result.tests.items() if t["devices"]}
+        result.peaks = {
+            n: t["devices"]["cpu"]["peak"] for n, t in result.tests.items() if "cpu" in t["devices"]
+        }
         result.kinds = {n: {f["kind"] for f in t["findings"] if f["fails"]} for n, t in result.tests.items()}
         return result
 

@@ -26,7 +26,7 @@ def test_the_largest_value_that_fits_a_budget(project):
 
 
 def test_a_simulated_card(project):
-    project.configure(memtrack_gpus="Small = 8GiB, 8.0, 1GiB")
+    project.configure(memtrack_gpus="Small = 8GiB, 8.0, context=1GiB")
     project.write("""
         @pytest.mark.mem_simulate("cuda", gpu="Small")
         def test_step(batch=1000): torch.empty(batch, 2**27, dtype=torch.uint8, device="cuda")

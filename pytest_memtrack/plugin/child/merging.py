@@ -104,6 +104,8 @@ def _combine(reports: list[_RankReport], ranked: bool, verbose: bool) -> pytest.
     merged = copy.copy(first)
     if not ranked:
         return merged
+    if first.failed:
+        vars(merged)["memtrack_rank"] = first_rank
     merged.duration = max(report.duration for _, report in reports)
     results = [report.memtrack for _, report in in_order if hasattr(report, "memtrack")]
     if results:

@@ -14,8 +14,8 @@ from typing import Any
 
 import pytest
 
-from .messages import Assignment, Launch, Start
 from ..payload import unpack
+from .messages import Assignment, Launch, Start
 from .process import Child
 from .progress import ProgressLine
 from .stacks import format_stack

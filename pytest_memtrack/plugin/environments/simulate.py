@@ -47,7 +47,7 @@ class Target:
     assume: str | None
 
 
-_CARDS = pytest.StashKey[list[Card]]()
+CARDS = pytest.StashKey[list[Card]]()
 _RUNNING = pytest.StashKey["Simulation"]()
 
 
@@ -65,7 +65,7 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     try:
         lines = (as_meant(config, line) for line in config.getini(GPUS_KEY))
-        config.stash[_CARDS] = [parse_card(line) for line in lines if line]
+        config.stash[CARDS] = [parse_card(line) for line in lines if line]
     except (TypeError, ValueError) as error:
         raise pytest.UsageError(f"{GPUS_KEY}: {error}") from None
     child.add_router(config, _route)
@@ -79,7 +79,7 @@ def _target(item: pytest.Item) -> Target | None:
             return Target(device, None, assume)
         if device != "cuda":
             raise ValueError(f'gpu: {gpu!r} needs device="cuda"; write {MARKER}("cuda", gpu={gpu!r})')
-        card = argument("gpu", lambda name: find_card(name, item.config.stash[_CARDS]), gpu)
+        card = argument("gpu", lambda name: find_card(name, item.config.stash[CARDS]), gpu)
         return Target(device, card, assume)
 
     mark = item.get_closest_marker(MARKER)
