@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 import sys
 import sysconfig
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ _PACKAGE = sys.modules[__name__.partition(".")[0]]
 _HIDDEN_FOLDERS = tuple(folder + os.sep for folder in (*torch.__path__, *_PACKAGE.__path__))
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _RUNNERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy"))
+_GENERATED = re.compile(r"\bc[a-z2-7]{51}\.py$")  # As Inductor names a file, wherever its cache is.
 _function_name = attrgetter("co_qualname" if sys.version_info >= (3, 11) else "co_name")
 
 
@@ -35,6 +37,7 @@ class _Authors(dict[str, int]):
             or (file.startswith(_STANDARD_LIBRARY) and not installed)
             or any(runner in file for runner in _RUNNERS)
             or "torchinductor_" in file
+            or _GENERATED.search(file)
         )
         author = self[file] = HIDDEN if hidden else LIBRARY if installed else USER
         return author

@@ -325,8 +325,6 @@ def test_generation_runs_to_its_limit():
 def test_cpu_and_gpu_tensors_still_do_not_mix():
     with pytest.raises(RuntimeError, match="device"):
         torch.ones(3).cuda() + torch.ones(3)
-    with pytest.raises(MemtrackError, match="CUDA graph cannot be simulated"):
-        cuda.CUDAGraph()
 
 
 def test_a_memory_fraction_makes_the_allocator_drop_its_cache():

@@ -72,7 +72,7 @@ def test_crash():
 @cuda
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_compiled():
-    torch.compile(torch.nn.ReLU(), fullgraph=True)(torch.ones(1, device="cuda"))
+    torch.compile(torch.nn.ReLU(), backend="eager", fullgraph=True)(torch.ones(1, device="cuda"))
 
 @cuda
 def test_skip():
@@ -126,7 +126,6 @@ def test_a_suite(pytester):
     tests = json.loads((pytester.path / "report.json").read_text())["tests"]
     (finding,) = tests["test_suite.py::test_does_not_fit"]["findings"]
     assert (finding["kind"], finding["expected"], finding["actual"]) == ("budget", 64 * 2**20, 144 * 2**20)
-    assert "torch.compile is not simulated" in json.dumps(tests["test_suite.py::test_compiled"])
     assert "reserved: 2097152" in (pytester.path / "baselines/test_suite.py.memtrack.yaml").read_text()
 
 

@@ -103,7 +103,6 @@ def install(patches: Patches) -> None:
         get_device_properties=_properties,
         _get_device_properties=_properties,
         default_generators=tuple(Generator(f"cuda:{index}") for index in range(MAX_DEVICES)),
-        CUDAGraph=type("CUDAGraph", (), {"__init__": _refuse("A CUDA graph")}),
     )
     for module in (torch.cuda, torch.cuda.memory):
         patches.update(module, memory_stats=memory_stats)
@@ -111,7 +110,6 @@ def install(patches: Patches) -> None:
         patches.update(module, Stream=Stream, Event=Event)
     patches.update(torch, Generator=Generator)
     patches.update(torch.cuda.random, device_count=lambda: MAX_DEVICES)
-    patches.update(torch.cuda.graphs, _cuda_isCurrentStreamCapturing=lambda: False)
     ranges = "rangePushA rangePop rangeStartA rangeEnd markA"
     patches.update(torch.cuda.nvtx, _nvtx=types.SimpleNamespace(**dict.fromkeys(ranges.split(), _nothing)))
     patches.update(

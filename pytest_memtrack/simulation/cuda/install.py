@@ -18,7 +18,7 @@ from ...torchlib.frames import quote_callers
 from ..state import Current, Run
 from ..tensors.backing import backing
 from ..tensors.placeholders import without_placeholders
-from . import api, attention, native, triton_driver
+from . import api, attention, graphs, native, triton_driver
 from .self_test import self_test
 
 # torch breaks these into smaller ops, with more temporaries, unless a CUDA kernel is listed.
@@ -63,6 +63,7 @@ def _install(patches: Patches) -> None:
     torch.jit._builtins._register_builtin(_tensor, "aten::tensor")
     patches.set(torch, "tensor", _tensor)
     api.install(patches)
+    graphs.install(patches)
     triton_driver.install(patches)
     patches.set(fake_tensor, "init_gpu_context", lambda device: None)
     patches.add(torch.ops.aten, "kernels", _replace_kernels)
