@@ -1,0 +1,102 @@
+"""Runs the Python wrapper that Inductor generates, which allocates, reuses and frees every buffer.
+
+Its fused kernels allocate nothing, so they are skipped. Library calls such as `mm` are simulated as usual.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._inductor.utils import ALIGNMENT, clone_preserve_strides
+from torch._subclasses.fake_tensor import FakeTensor
+
+from ...torchlib.private import uncompiled
+from ..ops.mode import the_mode
+from ..ops.shape_cache import View
+from ..tensors.backing import backing
+from .replay import Replay
+
+FILE = "<torchinductor_simulated>"  # Source lines pass over such names.
+_reinterpret_real: Any = torch._C._dynamo.guards._reinterpret_tensor  # type: ignore[attr-defined]
+
+
+def load(graph: Any, code: Any) -> ModuleType:
+    """Stands for `GraphLowering._compile_to_module_lines`, which writes the code to disk and imports it."""
+    if type(graph).save_output_code is not None:
+        type(graph).save_output_code(code.value)
+    torch._inductor.codecache.output_code_log.debug("Output code: \n%s", code.value)
+    replay = Replay(graph)
+    names = {**_STAND_INS, "AsyncCompile": partial(_Kernels, replay.overwritten)}
+    tree = ast.parse(code.value)
+    tree.body = [statement for statement in tree.body if not _bound_by(statement) & names.keys()]
+    module = ModuleType("simulated")
+    module.__file__ = FILE
+    for given in (graph.constants, graph.torchbind_constants, getattr(graph, "opaque_value_type_classes", {})):
+        vars(module).update(given)
+    vars(module).update(names)
+    exec(compile(tree, FILE, "exec"), vars(module))
+    vars(module)["call"] = replay.around(module.call)
+    graph.cache_key, graph.cache_path, graph.cache_linemap = "simulated", os.devnull, []
+    return module
+
+
+def _bound_by(statement: ast.stmt) -> set[str]:
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return {alias.asname or alias.name for alias in statement.names}
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    return {target.id for target in targets if isinstance(target, ast.Name)}
+
+
+class _Kernels:
+    """Stands for the compiler of every language, and for each kernel that it would return."""
+
+    def __init__(self, launched: Callable[[tuple[Any, ...]], None]) -> None:
+        self._launched = launched
+
+    def __getattr__(self, language: str) -> Any:
+        return lambda *args, **kwargs: self
+
+    def run(self, *args: Any, **options: Any) -> None:
+        self._launched(args)
+
+    __call__ = run
+
+
+def _allocate(device: str, size: Any, stride: Any, dtype: torch.dtype, *, pinned: bool = False) -> Tensor:
+    tensor = torch.empty_strided(size, stride, dtype=dtype, device=device, pin_memory=pinned)
+    backing(tensor).forget()
+    return tensor
+
+
+@uncompiled
+def _reinterpret(tensor: Tensor, size: Any, stride: Any, offset: int = 0) -> Any:
+    """Unlike `as_strided`, this is no view to autograd, so it does not keep its base."""
+    if not isinstance(tensor, FakeTensor):
+        return _reinterpret_real(tensor, size, stride, offset)
+    with torch._C._DisableTorchDispatch():
+        view = View(0, size, stride, int(tensor.storage_offset()) + offset, tensor.dtype, False, False)
+        return view.build(the_mode(), [tensor])
+
+
+def _aligned(tensor: Tensor) -> Tensor:
+    return clone_preserve_strides(tensor) if tensor.data_ptr() % ALIGNMENT else tensor
+
+
+_STAND_INS = {
+    "empty_strided_cpu": partial(_allocate, "cpu"),
+    "empty_strided_cpu_pinned": partial(_allocate, "cpu", pinned=True),
+    "empty_strided_cuda": partial(_allocate, "cuda"),
+    "reinterpret_tensor": _reinterpret,
+    "copy_if_misaligned": _aligned,
+    "get_raw_stream": lambda index: 0,
+    "triton": None,
+    "tl": None,
+    "start_graph": None,
+}
