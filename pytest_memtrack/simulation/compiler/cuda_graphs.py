@@ -1,19 +1,56 @@
-"""`mode="reduce-overhead"`: every compiled graph on a GPU runs in one private pool, on copies of its inputs."""
+"""`mode="reduce-overhead"`: a GPU's compiled graphs share one private pool, and run on copies of their inputs.
+
+Inductor runs a graph once to warm up and once to record it, and then replays it in the same memory. Here
+every call allocates as the recording does, which follows `torch/_inductor/cudagraph_trees.py`.
+"""
 
 from __future__ import annotations
 
+import itertools
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 
+from ..cuda.graphs import new_pool
 from ..state import Current
-from ..tensors.backing import backing
+from ..tensors.backing import Backing, backing
 
-_POOL = (0, -1)
+_POOL = new_pool()
+_in_pool: weakref.WeakSet[Backing] = weakref.WeakSet()
 
 
 def in_graph_pool(
     model: Callable[[list[Any]], Any], static_input_idxs: Sequence[int] = (), *, device_index: int, **_: Any
 ) -> Callable[[list[Any]], Any]:
-    return model
+    """Stands for `cudagraphify`. Static inputs, such as parameters, never move and so need no copy."""
+    calls = itertools.count()
+
+    def call(inputs: list[Any]) -> Any:
+        run = Current.run
+        run.notes["reduce-overhead"] = (
+            "Every call of a CUDA graph that Inductor made counts as its recording does. "
+            "On a GPU, a replay holds the same reserved memory, but reports less of it as allocated."
+        )
+        if next(calls) == 1:
+            torch.cuda.empty_cache()
+        run.clear_workspaces()
+        run.begin_pool(device_index, _POOL)
+        try:
+            inputs[:] = [x if at in static_input_idxs else _pooled(x) for at, x in enumerate(inputs)]
+            outputs = model(inputs)
+        finally:
+            run.end_pool(device_index, _POOL)
+            run.clear_workspaces()
+        _in_pool.update(backing(output) for output in outputs if isinstance(output, FakeTensor))
+        return outputs
+
+    return call
+
+
+def _pooled(value: Any) -> Any:
+    if not isinstance(value, FakeTensor) or backing(value) in _in_pool:
+        return value
+    return torch._inductor.utils.clone_preserve_strides(value) if value.numel() else value

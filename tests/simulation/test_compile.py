@@ -1,0 +1,178 @@
+"""torch.compile on a simulated GPU. Expected sizes come from arithmetic."""
+
+import pytest
+import torch
+from torch import cuda, nn
+from torch._dynamo.utils import counters
+
+from pytest_memtrack import Tracker
+from pytest_memtrack.errors import MemtrackError
+
+MiB = 2**20
+on_gpu = pytest.mark.mem_simulate("cuda", gpu="H100")
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def mib(count, **options):
+    return torch.randn(count * MiB // 4, device="cuda", **options)
+
+
+def chain(x):
+    return x.sin().cos().exp()
+
+
+@on_gpu
+def test_fused_kernels_hold_no_intermediates(memtrack):
+    x = mib(4, requires_grad=True)
+    with memtrack.region("compiled") as compiled:
+        y = torch.compile(chain)(x)
+    with memtrack.region("eager") as eager:
+        z = chain(x)
+    assert (compiled.peak, eager.peak) == (y.nbytes, 3 * z.nbytes)
+    (origin,) = {(o.file, o.line) for o in memtrack.measurement().device().origins if o.count == 1} & {
+        (__file__, chain.__code__.co_firstlineno)
+    }
+
+
+@on_gpu
+def test_identical_blocks_compile_once_and_keep_their_rows(memtrack):
+    class Block(nn.Linear):
+        def forward(self, x):
+            return super().forward(x).relu()
+
+    model = nn.Sequential(*(Block(512, 512, device="cuda") for _ in range(12)))
+    for block in model:
+        block.compile()
+    x = mib(1, requires_grad=True).view(512, 512) + 1
+    torch.compile(chain)(x.detach())  # The self-test compiles a graph too.
+    before = counters["stats"]["unique_graphs"]
+    model(x).sum().backward()
+    assert counters["stats"]["unique_graphs"] == before + 1
+    # The output, and a mask of one byte an element for backward.
+    assert memtrack.modules["Sequential.7"].retained == MiB + MiB // 4
+
+
+@on_gpu
+def test_known_values_pass_through():
+    @torch.compile(dynamic=True)
+    def step(x, lengths, count):
+        count += 1
+        mask = torch.arange(8, device="cuda") < lengths[:, None]
+        return mask, mask.sum(), x.sum().isfinite(), x.argmax()
+
+    count, x = torch.zeros((), device="cuda"), mib(1)
+    for lengths in ([1, 3], [2, 8, 4]):
+        given = torch.tensor(lengths, device="cuda")
+        mask, total, finite, place = step(x, given, count)
+        assert mask.sum(1).tolist() == given.tolist() == lengths
+        assert torch.empty(total, device="cuda").numel() == sum(lengths)
+        assert finite
+    assert count.item() == 2
+    with pytest.raises(MemtrackError, match="has no data"):
+        torch.empty(place)
+
+
+@on_gpu
+def test_a_smaller_activation_memory_budget_keeps_less():
+    kept = []
+    for budget in (1.0, 0.0):
+        torch.compiler.reset()
+        model = nn.Sequential(*(m for _ in range(2) for m in (nn.Linear(256, 256), nn.GELU()))).cuda()
+        x = mib(4).view(-1, 256)
+        with torch._functorch.config.patch(activation_memory_budget=budget), Tracker() as tracker:
+            with tracker.region("forward") as forward:
+                y = torch.compile(model)(x)
+        kept.append(forward.net // y.nbytes)
+    assert kept == [4, 1]  # Each layer's output, or only the last.
+
+
+@on_gpu
+def test_reduce_overhead_keeps_its_pool():
+    x = mib(16)
+    compiled = torch.compile(chain, mode="reduce-overhead")
+    for _ in range(3):
+        compiled(x)
+    cuda.empty_cache()
+    # The pool holds a copy of the input, and the output.
+    assert (cuda.memory_allocated(), cuda.memory_reserved()) == (16 * MiB, 3 * 16 * MiB)
+
+
+@on_gpu
+def test_a_cuda_graph_keeps_its_pool_and_replays_in_it():
+    x, count, graph = mib(16), torch.zeros((), dtype=torch.long, device="cuda"), cuda.CUDAGraph()
+    with cuda.graph(graph):
+        assert cuda.is_current_stream_capturing()
+        y = chain(x)
+        count += 1
+    assert not cuda.is_current_stream_capturing()
+    graph.replay()
+    with pytest.raises(MemtrackError, match="has no data"):
+        torch.empty(count)
+    del y, count
+    cuda.empty_cache()
+    assert cuda.memory_reserved() == 3 * 16 * MiB  # Two results are alive at once.
+    del graph
+    cuda.empty_cache()
+    assert cuda.memory_reserved() == 16 * MiB
+
+
+@on_gpu
+def test_a_failure_of_the_compiler_fails_the_test_and_says_so():
+    def broken(graph, inputs):
+        raise ValueError("no such kernel")
+
+    with torch._dynamo.config.patch(suppress_errors=True):
+        with pytest.raises(MemtrackError, match=r"(?s)cannot be simulated.*no such kernel.*force_eager"):
+            torch.compile(chain, backend=broken)(mib(1))
+
+
+BESIDE_REAL_CODE = """
+import pytest, torch
+
+compiled_for = []
+
+def backend(graph, inputs):
+    compiled_for.append([getattr(x, "shape", "dynamic") for x in inputs])
+    return graph.forward
+
+@torch.compile(backend=backend)
+def double(x):
+    return x * 2
+
+def test_real():
+    assert double(torch.ones(2)).tolist() == [2, 2]
+
+@pytest.mark.mem_simulate()
+@pytest.mark.parametrize("size", range(3, 13))
+def test_simulated(size):
+    double(torch.ones(size))
+    assert compiled_for.pop() == [(size,)]
+
+def test_real_code_is_still_compiled_and_can_be_compiled_again():
+    test_real()
+    double(torch.ones(2, dtype=torch.long))
+    assert compiled_for == [[(2,)], [(2,)]]
+"""
+
+
+def test_really_compiled_code_is_left_alone(pytester):
+    pytester.makepyfile(BESIDE_REAL_CODE)
+    pytester.runpytest("-p", "no:randomly").assert_outcomes(passed=12)
+
+
+def test_it_needs_no_compiler_and_writes_no_cache(pytester, monkeypatch):
+    cache = pytester.mkdir("cache")
+    for name in ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR"):
+        monkeypatch.setenv(name, str(cache))
+    monkeypatch.setenv("CXX", "no-such-compiler")
+    pytester.makepyfile("""
+        import pytest, torch
+
+        @pytest.mark.mem_simulate("cuda")
+        @pytest.mark.parametrize("device", ["cpu", "cuda"])
+        def test_it(device):
+            x = torch.randn(64, device=device, requires_grad=True)
+            torch.compile(lambda x: x.sin().sum(), mode="max-autotune")(x).backward()
+    """)
+    pytester.runpytest().assert_outcomes(passed=2)
+    assert [path for path in cache.rglob("*") if path.is_file()] == []
