@@ -5,7 +5,6 @@ import torch
 from torch import cuda, nn
 from torch._dynamo.utils import counters
 
-from pytest_memtrack import Tracker
 from pytest_memtrack.errors import MemtrackError
 
 MiB = 2**20
@@ -29,9 +28,7 @@ def test_fused_kernels_hold_no_intermediates(memtrack):
     with memtrack.region("eager") as eager:
         z = chain(x)
     assert (compiled.peak, eager.peak) == (y.nbytes, 3 * z.nbytes)
-    (origin,) = {(o.file, o.line) for o in memtrack.measurement().device().origins if o.count == 1} & {
-        (__file__, chain.__code__.co_firstlineno)
-    }
+    assert {origin.file for origin in memtrack.measurement().devices["cuda:0"].peak_origins} == {__file__}
 
 
 @on_gpu
@@ -73,16 +70,19 @@ def test_known_values_pass_through():
 
 
 @on_gpu
-def test_a_smaller_activation_memory_budget_keeps_less():
+def test_a_smaller_activation_memory_budget_keeps_less(memtrack):
     kept = []
     for budget in (1.0, 0.0):
         torch.compiler.reset()
         model = nn.Sequential(*(m for _ in range(2) for m in (nn.Linear(256, 256), nn.GELU()))).cuda()
         x = mib(4).view(-1, 256)
-        with torch._functorch.config.patch(activation_memory_budget=budget), Tracker() as tracker:
-            with tracker.region("forward") as forward:
-                y = torch.compile(model)(x)
+        with (
+            torch._functorch.config.patch(activation_memory_budget=budget),
+            memtrack.region(str(budget)) as forward,
+        ):
+            y = torch.compile(model)(x)
         kept.append(forward.net // y.nbytes)
+        del y
     assert kept == [4, 1]  # Each layer's output, or only the last.
 
 
@@ -121,9 +121,9 @@ def test_a_failure_of_the_compiler_fails_the_test_and_says_so():
     def broken(graph, inputs):
         raise ValueError("no such kernel")
 
-    with torch._dynamo.config.patch(suppress_errors=True):
-        with pytest.raises(MemtrackError, match=r"(?s)cannot be simulated.*no such kernel.*force_eager"):
-            torch.compile(chain, backend=broken)(mib(1))
+    refusal = pytest.raises(MemtrackError, match=r"(?s)cannot be simulated.*no such kernel.*force_eager")
+    with torch._dynamo.config.patch(suppress_errors=True), refusal:
+        torch.compile(chain, backend=broken)(mib(1))
 
 
 BESIDE_REAL_CODE = """

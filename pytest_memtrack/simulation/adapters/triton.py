@@ -10,6 +10,7 @@ from typing import Any
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib.private import uncompiled
+from ..cuda.graphs import note_written
 from ..state import simulating
 from ..tensors.backing import backing
 from .base import SimulationAdapter
@@ -69,6 +70,7 @@ def _launch_first_config(tuner: Any, /, *args: Any, **kwargs: Any) -> None:
 def forget(argument: object) -> None:
     for tensor in _tensors(argument):
         backing(tensor).forget()
+        note_written([tensor])
 
 
 def _tensors(argument: Any) -> Iterator[FakeTensor]:

@@ -1,1 +1,1 @@
-"""Lets torch.compile really compile simulated tensors, and runs what Inductor generates without its kernels."""
+"""Lets torch.compile compile for simulated tensors, and runs Inductor's code without its kernels."""

@@ -1,4 +1,4 @@
-"""`mode="reduce-overhead"`: a GPU's compiled graphs share one private pool, and run on copies of their inputs.
+"""`mode="reduce-overhead"`: a GPU's compiled graphs share a private pool, and run on copies of their inputs.
 
 Inductor runs a graph once to warm up and once to record it, and then replays it in the same memory. Here
 every call allocates as the recording does, which follows `torch/_inductor/cudagraph_trees.py`.

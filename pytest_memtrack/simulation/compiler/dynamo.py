@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._dynamo import trace_rules
@@ -15,7 +16,7 @@ from torch.fx.experimental import proxy_tensor
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map_only
 
-from ...patches import Patches, Undo
+from ...patches import Patches
 from ..ops.mode import SimulationMode
 from ..state import Current
 from ..tensors.tensor import SimulatedTensor
@@ -25,7 +26,10 @@ _CPU = torch.device("cpu")
 
 def patch(patches: Patches, mode: SimulationMode) -> None:
     patches.enter_context(mode.unseen())  # What the compiler does to its examples is no part of the run.
-    _add_entry(patches, builder.VariableBuilder._type_dispatch(), SimulatedTensor, like=torch.Tensor)
+    wrappers = builder.VariableBuilder._type_dispatch()
+    patches.within(
+        wrappers, "tensors", lambda: mock.patch.dict(wrappers, {SimulatedTensor: wrappers[torch.Tensor]})
+    )
     patches.wrap(builder, "infer_subclass_type", _as_plain_tensor)
     # These make an optimizer's state and a lazy module's parameters, for real.
     patches.wrap(OptimizerVariable, "call_method", _in_the_run(mode))
@@ -36,14 +40,6 @@ def patch(patches: Patches, mode: SimulationMode) -> None:
         # Tracing computes constants of one element for real, on their device.
         patches.set(FakeTensorMode, "avoid_device_init", True)
         patches.set(proxy_tensor, "unset_fake_temporarily", real_on_the_cpu)
-
-
-def _add_entry(patches: Patches, table: dict[Any, Any], key: object, *, like: object) -> None:
-    def apply() -> Undo:
-        table[key] = table[like]
-        return lambda: table.pop(key)
-
-    patches.add(table, repr(key), apply)
 
 
 def _as_plain_tensor(infer_subclass_type: Any) -> Any:
@@ -68,5 +64,5 @@ class _OnTheCpu(TorchDispatchMode):
 
 @contextmanager
 def real_on_the_cpu() -> Iterator[None]:
-    with unset_fake_temporarily(), _OnTheCpu():
+    with unset_fake_temporarily(), _OnTheCpu():  # type: ignore[no-untyped-call]
         yield

@@ -70,7 +70,7 @@ def _without_timing(compile_graph: Any, timed: bool) -> Any:
     def run(*args: Any, config_patches: dict[str, Any] | None = None, **kwargs: Any) -> Any:
         if timed or any(map((config_patches or {}).get, _TIMED)):
             Current.run.notes["autotune"] = (
-                "max-autotune picks kernels by timing them, so it is simulated with Inductor's default kernels."
+                "max-autotune picks kernels by timing them, so Inductor's default kernels are simulated."
             )
         return compile_graph(*args, config_patches=config_patches and config_patches | _SETTINGS, **kwargs)
 

@@ -1,32 +1,46 @@
 """Carries known values through a compiled graph, whose kernels compute nothing here.
 
 The graph's ops are run one by one on twins of its inputs: simulated CPU tensors that no meter sees. So values
-follow the same rules as in eager code. An op that makes floats from unknown data is not worth running.
+follow the same rules as in eager code. Unknown floats, which are nearly all of a model, get no twin.
 """
 
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, fx
-from torch._ops import OpOverload
+from torch._ops import HigherOrderOperator, OpOverload
+from torch._prims_common import make_contiguous_strides_for
 from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
-from ...torchlib.ops import describe, tensors_in
+from ...torchlib.ops import describe, map_tensors, tensors_in
 from ...torchlib.private import uncompiled
+from ..cuda.graphs import note_written
+from ..ops import collective_values
 from ..ops.mode import the_mode
 from ..ops.shape_cache import New
 from ..tensors import values
 from ..tensors.backing import backing
+from ..tensors.values import CPU
 
 _UNKNOWN: Any = object()
-_CPU = torch.device("cpu")
+# Values follow ATen's ops. These are the others that the compiler rewrites ordinary code into.
+_IN_ATEN: dict[str, Callable[..., Any]] = {
+    "prims::iota": lambda count, *, start, step, dtype, **_: torch.arange(
+        start, start + count * step, step, dtype=dtype, device=CPU
+    ),
+    "prims::convert_element_type": lambda tensor, dtype: tensor.to(dtype, copy=True),
+    "prims::device_put": lambda tensor, *_, **__: tensor.clone(),
+    "prims::rev": torch.flip,
+    "prims::fma": lambda a, b, c: a * b + c,
+    "_c10d_functional::wait_tensor": lambda tensor: tensor,
+}
 
 
 class Replay:
@@ -35,15 +49,17 @@ class Replay:
         self._module = graph.module
         self._nodes = list(graph.module.graph.nodes)
         self._inputs = [node for node in self._nodes if node.op == "placeholder"]
-        self._outputs = tree_leaves(self._nodes[-1].args)
         self._mutated = set(graph.mutated_input_idxs)
-        self._kept: set[int] = set()
-
-    def overwritten(self, arguments: Sequence[Any]) -> None:
-        """A kernel was given these. It may have written to any but the inputs that the graph only reads."""
-        for tensor in arguments:
-            if isinstance(tensor, FakeTensor) and id(record := backing(tensor)) not in self._kept:
-                record.forget()
+        unchanged = {_traced_storage(n) for at, n in enumerate(self._inputs) if at not in self._mutated}
+        self._outputs = {
+            at: node
+            for at, node in enumerate(tree_leaves(self._nodes[-1].args))
+            if _traced_storage(node) not in unchanged | {None}
+        }
+        # Of the call in progress.
+        self._twins: dict[str, Any] = {}
+        self._sizes: dict[Any, int] = {}
+        self._read_only: set[int] = set()
 
     def around(self, call: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
         @uncompiled
@@ -51,96 +67,139 @@ class Replay:
             __tracebackhide__ = True
             # The wrapper frees each input after its last use, so only the mutated ones may be held here.
             mutated = {self._inputs[at]: inputs[at] for at in self._mutated}
-            known = self._evaluate(inputs)
-            self._kept = _storages(inputs) - _storages(list(mutated.values()))
-            outputs = call(inputs)
-            self._settle([*mutated.items(), *zip(self._outputs, outputs, strict=False)], known)
+            self._read_only = _storages(inputs) - _storages(list(mutated.values()))
+            try:
+                self._evaluate(inputs)
+                outputs = call(inputs)
+                self._settle([*mutated.items(), *((node, outputs[at]) for at, node in self._outputs.items())])
+            finally:
+                self._twins.clear()
+            note_written(mutated.values())
             return outputs
 
         return run
 
-    def _evaluate(self, inputs: list[Any]) -> dict[fx.Node, Any]:
-        known: dict[fx.Node, Any] = {}
-        sizes: dict[Any, int] = {}
-        with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.no_grad():
-            for node, value in zip(self._inputs, inputs, strict=True):
-                known[node] = _twin(value) if isinstance(value, Tensor) else value
-                sizes.update(_symbols(node.meta.get("val"), value))
-            for node in self._nodes:
-                if node.op == "get_attr":
-                    constant = operator.attrgetter(node.target)(self._module)
-                    known[node] = _twin(constant) if isinstance(constant, Tensor) else _UNKNOWN
-                elif node.op == "call_function":
-                    known[node] = _Step(node, known, sizes).run()
-                    sizes.update(_symbols(node.meta.get("val"), known[node]))
-        return known
+    def overwritten(self, arguments: Sequence[Any]) -> None:
+        """A kernel was given these. It may have written to any but the inputs that the graph only reads."""
+        for tensor in arguments:
+            if isinstance(tensor, FakeTensor) and id(record := backing(tensor)) not in self._read_only:
+                record.forget()
 
-    def _settle(self, results: list[tuple[Any, Any]], known: dict[fx.Node, Any]) -> None:
-        read_only = [node for at, node in enumerate(self._inputs) if at not in self._mutated]
-        unchanged = {_traced_storage(node) for node in read_only} - {None}
-        results = [
-            (node, tensor)
-            for node, tensor in results
-            if isinstance(tensor, FakeTensor) and _traced_storage(node) not in unchanged
-        ]
-        with _disable_current_modes(), torch._C.DisableTorchFunction():
+    def informed(self, buffer: Any, node: str) -> Any:
+        """The same buffer, with a node's values: the wrapper is about to take a size from them."""
+        twin = self._twins.get(node)
+        if isinstance(buffer, FakeTensor) and isinstance(twin, Tensor) and twin.shape == buffer.shape:
+            with _unobserved():
+                if id(backing(buffer)) not in self._read_only:
+                    backing(buffer).forget()
+                    backing(buffer).blank = True
+                    values.transfer(twin, buffer)
+        return buffer
+
+    def _evaluate(self, inputs: list[Any]) -> None:
+        given = dict(zip(self._inputs, inputs, strict=True))
+        with _unobserved():
+            for node in self._nodes[:-1]:
+                if node.op == "call_function":
+                    value = twin = self._step(node)
+                else:
+                    value = given[node] if node in given else operator.attrgetter(node.target)(self._module)
+                    twin = _twin(value) if isinstance(value, Tensor) else value
+                self._twins[node.name] = twin
+                self._sizes.update(_symbols(node.meta.get("val"), value))
+
+    def _settle(self, results: list[tuple[fx.Node, Any]]) -> None:
+        results = [(node, tensor) for node, tensor in results if isinstance(tensor, FakeTensor)]
+        with _unobserved():
             for _, tensor in results:
                 backing(tensor).forget()
             for node, tensor in results:
-                if isinstance(twin := known.get(node), Tensor) and twin.shape == tensor.shape:
-                    _transfer(twin, tensor)
+                if isinstance(twin := self._twins[node.name], Tensor) and twin.shape == tensor.shape:
+                    values.transfer(_without_repeats(twin, tensor), _without_repeats(tensor, tensor))
 
-
-@dataclass
-class _Step:
-    node: fx.Node
-    known: dict[fx.Node, Any]
-    sizes: dict[Any, int]
-
-    def run(self) -> Any:
+    def _step(self, node: fx.Node) -> Any:
         try:
-            if self._is_worth_running():
-                args, kwargs = fx.map_arg((self.node.args, self.node.kwargs), self._argument)
-                if "device" in kwargs:
-                    kwargs = {**kwargs, "device": _CPU, **dict.fromkeys(kwargs.keys() & {"pin_memory"}, False)}
-                args = [_CPU if isinstance(value, torch.device) else value for value in args]
-                with the_mode():
-                    return self.node.target(*args, **kwargs)  # type: ignore[operator]
+            if (result := self._run(node)) is not _UNKNOWN:
+                return _UNKNOWN if isinstance(result, Tensor) and _is_plain_data(result) else result
         except (RuntimeError, TypeError, ValueError, IndexError, AssertionError):
             pass  # It has no CPU form, or needs a value that is unknown.
-        for node in self._written():
-            for twin in tensors_in(self.known[node]):
+        for written in _written(node):
+            for twin in tensors_in(self._twins[written.name]):
                 backing(twin).forget()
         return _UNKNOWN
 
-    def _is_worth_running(self) -> bool:
-        target = self.node.target
-        unknown = any(self.known[node] is _UNKNOWN for node in self.node.all_input_nodes)
+    def _run(self, node: fx.Node) -> Any:
+        target: Any = node.target
+        unknown = any(self._twins[source.name] is _UNKNOWN for source in node.all_input_nodes)
         if not isinstance(target, OpOverload):  # Arithmetic on sizes, or picking one of several results.
-            return not unknown and getattr(target, "__module__", None) in ("_operator", "math", "torch")
-        if target.namespace not in ("aten", "prims") or describe(target).random or "inductor" in str(target):
-            return False
-        results = tensors_in(self.node.meta.get("val"))
-        return not unknown or not all(map(values.is_float, results))
+            if unknown or getattr(target, "__module__", None) not in ("_operator", "math", "torch"):
+                return _UNKNOWN
+            return target(*fx.map_arg(node.args, self._argument))
+        op, example = describe(target), node.meta.get("val")
+        collective = collective_values.kind_of(op)
+        if op.random or not (op.aten or collective or op.name in _IN_ATEN):
+            return _UNKNOWN
+        if unknown and all(map(values.is_float, tensors_in(example))):
+            return _UNKNOWN
+        args, kwargs = tree_map_only(
+            torch.device, lambda _: CPU, fx.map_arg((tuple(node.args), dict(node.kwargs)), self._argument)
+        )
+        if collective:  # Running it would count as one more call.
+            result = args[0] if op.name.endswith("_") else map_tensors(self._unknown_like, example)
+            collective_values.follow(op, args, kwargs, result)
+            return result
+        with the_mode():
+            return _IN_ATEN.get(op.name, target)(
+                *args, **{k: v for k, v in kwargs.items() if k != "pin_memory"}
+            )
 
     def _argument(self, node: fx.Node) -> Any:
-        if self.known[node] is not _UNKNOWN:
-            return self.known[node]
-        example = node.meta.get("val")
-        if not isinstance(example, Tensor):
-            raise TypeError(f"{node} is unknown")
-        shape = [size if isinstance(size, int) else int(size.node.expr.subs(self.sizes)) for size in example.shape]
-        return _blank(shape, example.dtype)
+        twin = self._twins[node.name]
+        return self._unknown_like(node.meta.get("val")) if twin is _UNKNOWN else twin
 
-    def _written(self) -> list[fx.Node]:
-        target, found = self.node.target, []
-        if isinstance(target, OpOverload):
-            args, kwargs = self.node.args, self.node.kwargs
-            places = [args[at] if at < len(args) else kwargs.get(name) for at, name in describe(target).writes]
-            fx.map_arg(places, found.append)
-        elif isinstance(target, torch._ops.HigherOrderOperator):
-            found = self.node.all_input_nodes
-        return found
+    def _unknown_like(self, example: Any) -> Tensor:
+        if not isinstance(example, Tensor):
+            raise TypeError("only a tensor can be unknown")
+        sizes: Sequence[Any] = example.shape
+        shape = tuple(n if type(n) is int else int(n.node.expr.subs(self._sizes)) for n in sizes)
+        return New(shape, make_contiguous_strides_for(shape), example.dtype, CPU).build(the_mode(), ())
+
+
+@contextmanager
+def _unobserved() -> Iterator[None]:
+    with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.no_grad():
+        yield
+
+
+def _is_plain_data(tensor: Tensor) -> bool:
+    return values.is_float(tensor) and not values.certainty(tensor)
+
+
+def _twin(tensor: Tensor) -> Any:
+    if _is_plain_data(tensor):
+        return _UNKNOWN
+    meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+    twin = New(tensor.shape, torch.empty_like(meta).stride(), tensor.dtype, CPU).build(the_mode(), ())
+    values.transfer(tensor, twin)
+    return twin
+
+
+def _without_repeats(tensor: Tensor, layout: Tensor) -> Tensor:
+    """Only the first slice of each dimension along which `layout` is expanded."""
+    for dim, (size, stride) in enumerate(zip(layout.shape, layout.stride(), strict=True)):
+        if size > 1 and not stride:
+            with the_mode():
+                tensor = tensor.narrow(dim, 0, 1)
+    return tensor
+
+
+def _written(node: fx.Node) -> list[fx.Node]:
+    found: list[fx.Node] = []
+    if isinstance(node.target, HigherOrderOperator):
+        return node.all_input_nodes
+    for at, name in describe(node.target).writes if isinstance(node.target, OpOverload) else ():
+        fx.map_arg(node.args[at] if at < len(node.args) else node.kwargs.get(name), found.append)
+    return found
 
 
 def _symbols(example: Any, value: Any) -> dict[Any, int]:
@@ -157,28 +216,3 @@ def _storages(tensors: list[Any]) -> set[int]:
 def _traced_storage(node: Any) -> int | None:
     example = node.meta.get("val") if isinstance(node, fx.Node) else None
     return example.untyped_storage()._cdata if isinstance(example, Tensor) else None
-
-
-def _blank(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    strides = torch._prims_common.make_contiguous_strides_for(tuple(shape))
-    return New(shape, strides, dtype, _CPU).build(the_mode(), ())
-
-
-def _twin(tensor: Tensor) -> Any:
-    if not isinstance(tensor, FakeTensor):
-        return the_mode().fake(tensor) if values.certainty(tensor) else _UNKNOWN
-    if values.is_float(tensor) and not values.certainty(tensor):
-        return _UNKNOWN
-    strides = torch.empty_like(tensor, device="meta").stride()
-    twin = New(tensor.shape, strides, tensor.dtype, _CPU).build(the_mode(), ())
-    _transfer(tensor, twin)
-    return twin
-
-
-def _transfer(source: Tensor, target: Tensor) -> None:
-    before, after = backing(source), backing(target)
-    after.routing = before.routing
-    if before.values is not None:
-        values.remember(target, values.stand_in(source), before.certainty)
-    elif before.fill is not None:
-        after.fill, after.certainty = before.fill, before.certainty

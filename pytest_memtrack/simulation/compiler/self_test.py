@@ -20,12 +20,14 @@ def run(patches: Patches, simulated: Callable[[], AbstractContextManager[Any]]) 
     patches.set(Current, "run", Run(Current.run.card))
     patches.set(torch.nn.parallel.DistributedDataParallel, "_active_ddp_module", None)
     patches.set(torch._dynamo.eval_frame, "_stance", torch._dynamo.eval_frame.DynamoStance())
+    patches.set(torch.UntypedStorage, "resize_", torch._C.StorageBase.resize_)  # type: ignore[attr-defined]
     outcome: Future[None] = Future()
 
     def check() -> None:
         try:
             with simulated():
-                outcome.set_result(_check("cpu" if Current.run.card is None else "cuda"))
+                _check("cpu" if Current.run.card is None else "cuda")
+            outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
 
@@ -35,7 +37,7 @@ def run(patches: Patches, simulated: Callable[[], AbstractContextManager[Any]]) 
 
 class _Buffers(TorchDispatchMode):
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.count = 0
 
     @classmethod

@@ -13,17 +13,17 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, fx
 from torch._inductor.utils import ALIGNMENT, clone_preserve_strides
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib.private import uncompiled
 from ..ops.mode import the_mode
 from ..ops.shape_cache import View
-from ..tensors.backing import backing
 from .replay import Replay
 
 FILE = "<torchinductor_simulated>"  # Source lines pass over such names.
+_INFORMED = "_with_known_values"
 _reinterpret_real: Any = torch._C._dynamo.guards._reinterpret_tensor  # type: ignore[attr-defined]
 
 
@@ -33,15 +33,20 @@ def load(graph: Any, code: Any) -> ModuleType:
         type(graph).save_output_code(code.value)
     torch._inductor.codecache.output_code_log.debug("Output code: \n%s", code.value)
     replay = Replay(graph)
-    names = {**_STAND_INS, "AsyncCompile": partial(_Kernels, replay.overwritten)}
+    names = {**_STAND_INS, "AsyncCompile": partial(_Kernels, replay.overwritten), _INFORMED: replay.informed}
     tree = ast.parse(code.value)
     tree.body = [statement for statement in tree.body if not _bound_by(statement) & names.keys()]
+    _inform_readers(tree, graph)
     module = ModuleType("simulated")
     module.__file__ = FILE
-    for given in (graph.constants, graph.torchbind_constants, getattr(graph, "opaque_value_type_classes", {})):
+    for given in (
+        graph.constants,
+        graph.torchbind_constants,
+        getattr(graph, "opaque_value_type_classes", {}),
+    ):
         vars(module).update(given)
     vars(module).update(names)
-    exec(compile(tree, FILE, "exec"), vars(module))
+    exec(compile(ast.fix_missing_locations(tree), FILE, "exec"), vars(module))
     vars(module)["call"] = replay.around(module.call)
     graph.cache_key, graph.cache_path, graph.cache_linemap = "simulated", os.devnull, []
     return module
@@ -52,6 +57,31 @@ def _bound_by(statement: ast.stmt) -> set[str]:
         return {alias.asname or alias.name for alias in statement.names}
     targets = statement.targets if isinstance(statement, ast.Assign) else []
     return {target.id for target in targets if isinstance(target, ast.Name)}
+
+
+def _inform_readers(tree: ast.Module, graph: Any) -> None:
+    """Where a size depends on values, as in `u0 = buf1.item()` or `nonzero(buf1)`, supply them first."""
+    readers = {}
+    for operation in graph.operations:
+        if (symbols := operation.get_unbacked_symbol_defs()) and getattr(operation, "fx_node", None):
+            for name in (operation.get_name(), *(f"{s}{end}" for s in symbols for end in ("", "_undivided"))):
+                readers[name] = operation.fx_node
+
+    def informed(buffer: ast.expr, node: object) -> ast.expr:
+        if not isinstance(node, fx.Node):
+            return buffer
+        return ast.Call(ast.Name(_INFORMED, ast.Load()), [buffer, ast.Constant(node.name)], [])
+
+    for statement in ast.walk(tree):
+        if isinstance(statement, ast.Assign) and (names := _bound_by(statement) & readers.keys()):
+            node = readers[names.pop()]
+            call = next((part for part in ast.walk(statement.value) if isinstance(part, ast.Call)), None)
+            if call is None or not isinstance(call.func, ast.Attribute):
+                continue
+            if call.func.attr == "item":
+                call.func.value = informed(call.func.value, node.args[0])
+            elif ast.unparse(call.func).endswith(str(node.target)):
+                call.args[: len(node.args)] = map(informed, call.args, node.args)
 
 
 class _Kernels:
@@ -70,9 +100,7 @@ class _Kernels:
 
 
 def _allocate(device: str, size: Any, stride: Any, dtype: torch.dtype, *, pinned: bool = False) -> Tensor:
-    tensor = torch.empty_strided(size, stride, dtype=dtype, device=device, pin_memory=pinned)
-    backing(tensor).forget()
-    return tensor
+    return torch.empty_strided(size, stride, dtype=dtype, device=device, pin_memory=pinned)
 
 
 @uncompiled

@@ -1,4 +1,4 @@
-"""CUDA graphs. Capturing runs the code in a private pool, which the graph keeps. A replay allocates nothing."""
+"""CUDA graphs. A capture runs in a private pool, which the graph keeps. A replay allocates nothing."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ def install(patches: Patches) -> None:
         _graph_pool_handle=new_pool,
         _cuda_isCurrentStreamCapturing=lambda: bool(CUDAGraph.capturing),
     )
+    patches.set(torch._C, "_cuda_cudaCachingAllocator_is_enabled", lambda: True)
 
 
 def new_pool() -> tuple[int, int]:
@@ -69,7 +70,7 @@ class CUDAGraph:
         self._device, self._pool = torch.cuda.current_device(), pool or new_pool()
         Current.run.begin_pool(self._device, self._pool)
         self._release = weakref.finalize(self, Current.run.release_pool, self._device, self._pool)
-        self._writes = _Writes()
+        self._writes = _Writes()  # type: ignore[no-untyped-call]
         push_mode(self._writes)
         self.capturing.append(self)
 

@@ -14,7 +14,7 @@ class _Utils:
     """Triton builds its own with a C compiler, against the driver's library."""
 
     def get_device_properties(self, device: int) -> dict[str, int]:
-        card = torch.cuda.get_device_properties(device)
+        card: Any = torch.cuda.get_device_properties(device)
         return {
             "max_shared_mem": card.shared_memory_per_block_optin,
             "max_num_regs": 65_536,
