@@ -2,6 +2,11 @@
 
 import json
 
+import pytest
+import torch
+
+from pytest_memtrack.simulation.cuda.attention import Call
+
 SUITE = """
 import os, pytest, torch
 import torch.nn.functional as F
@@ -74,3 +79,22 @@ def test_each_names_its_cause_and_no_other(pytester, monkeypatch):
         for cause in ("stranded", "Fragmentation", "math kernel"):
             assert (cause in message) == (cause in "".join(phrases)), message
         assert ("Live at" in message) == (name not in ("stream", "fragments", "does_not_fit")), message
+
+
+def heads(count=8, width=64, dtype=torch.float16):
+    return torch.empty(2, count, 16, width, dtype=dtype, device="meta")
+
+
+@pytest.mark.parametrize(
+    ("query", "key", "capability", "reason"),
+    [
+        (heads(width=16).mT, heads(width=16), (8, 0), "stride of 1"),
+        (heads(dtype=torch.bfloat16), heads(dtype=torch.bfloat16), (7, 5), "takes bfloat16"),
+        (heads(), heads()[:1], (8, 0), "differ in batch size"),
+        (heads(width=66, dtype=torch.float32), heads(width=66, dtype=torch.float32), (8, 0), "heads of 66"),
+    ],
+)
+def test_why_attention_fell_back(query, key, capability, reason):
+    call = Call(query, key, key, None, 0.0, False, False, capability)
+    assert not call.flash() and not call.efficient()
+    assert reason in call.why_math()

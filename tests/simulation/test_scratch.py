@@ -188,5 +188,6 @@ def test_pinned_rounding_and_record_stream(pytester):
     for how, mib in {"exact": 512, "empty": 1024, "copy": 1024, "pin": 1024 + 129, "threshold": 516}.items():
         assert tests[how]["devices"]["cpu"]["allocated"] == mib * MiB
     assert tests["empty"]["devices"]["cpu"]["peak"] == 516 * MiB
+    assert "power of two, which adds 508.00 MiB" in tests["empty"]["message"]
     assert "test_suite.py:18 could add up to 1.00 GiB" in tests["False"]["notes"][0]
     assert "up to 64.00 MiB" in tests["True"]["notes"][0]

@@ -73,6 +73,10 @@ def test_recording_options():
         ("free_requested", []),
         ("free_completed", []),
     ]
+    memory._record_memory_history(True, trace_alloc_max_entries=10, clear_history=True)
+    memory._set_memory_metadata("step 2")
+    hold(1)
+    assert [event["user_metadata"] for event in events()] == ["step 2"] * 3
     memory._record_memory_history(False)
     hold(1)
     assert events() == []

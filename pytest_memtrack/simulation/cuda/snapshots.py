@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import torch
+
 from ..gpu.history import Recording
 from ..state import Current
 
@@ -18,6 +20,8 @@ def _record(
     compile_context: bool = False,
     annotations: bool = False,
     skip_actions: Sequence[str] = (),
+    pinned: bool = False,
+    cuda: bool = True,
 ) -> None:
     for name, value, choices in (
         ("enabled", enabled, (None, "state", "all")),
@@ -29,7 +33,9 @@ def _record(
     run = Current.run
     with run.lock:
         Current.recording = None
-        if enabled is not None:
+        if enabled is not None and pinned:
+            run.notes["history"] = "A simulated memory snapshot leaves out pinned host memory."
+        if enabled is not None and cuda:
             frames = (context is not None, context in ("alloc", "all"))
             Current.recording = Recording(enabled == "all", *frames, max_entries, frozenset(skip_actions))
         for history in run.histories.values():
@@ -61,8 +67,23 @@ def _snapshot(request: tuple[Any, ...] | None = None) -> dict[str, Any]:
         }
 
 
+def _set_metadata(text: str) -> None:
+    run = Current.run
+    with run.lock:
+        run.allocator(torch.cuda.current_device()).apply_frees()
+        run.histories[torch.cuda.current_device()].metadata = text
+
+
+def _metadata() -> str:
+    history = Current.run.histories.get(torch.cuda.current_device())
+    return history.metadata if history else ""
+
+
 BINDINGS: dict[str, Callable[..., Any]] = {
     "_cuda_record_memory_history": _record,
     "_cuda_record_memory_history_legacy": _record_legacy,
     "_cuda_memorySnapshot": _snapshot,
+    "_cuda_memoryMetadataSupported": lambda: True,
+    "_cuda_setMemoryMetadata": _set_metadata,
+    "_cuda_getMemoryMetadata": _metadata,
 }

@@ -34,6 +34,7 @@ class History:
 
     def __init__(self, allocator: CachingAllocator, device: int, frames: Callable[[], Frames]) -> None:
         self.events: deque[dict[str, Any]] = deque()
+        self.metadata = ""  # The user's label for the events that follow.
         self._allocator, self._device, self._frames = allocator, device, frames
         self._recording: Recording | None = None
         self._block_frames: dict[Block, Frames] = {}
@@ -73,6 +74,7 @@ class History:
                         "size": block.size if name.startswith("segment") else block.requested,
                         "stream": block.pool.stream,
                         "pool_id": block.pool.private or (0, 0),
+                        "user_metadata": self.metadata,
                         "time_us": time.time_ns() // 1000,
                         "frames": frames if recording.event_frames else [],
                     }
