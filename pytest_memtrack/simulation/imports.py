@@ -42,16 +42,25 @@ def import_for_real(patches: Patches, after_import: Callable[[], None]) -> None:
     patches.wrap(sys.modules["importlib._bootstrap"], "_load_unlocked", wrap)
 
 
-def replace_everywhere(patches: Patches, replacements: Mapping[Any, object]) -> None:
-    """Replace functions under every name that a module has for them, as after `from os import remove`.
+class Replacements:
+    """Replaces functions under every name that a module has for them, as after `from os import remove`.
 
     A module that is imported meanwhile keeps the replacement, which must therefore work at any time.
     """
-    by_id = {id(function): replacement for function, replacement in replacements.items()}
-    for name, module in list(sys.modules.items()):
-        if isinstance(module, ModuleType) and not name.startswith(_KEEP_ORIGINALS):
-            names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module.
-            if not by_id.keys().isdisjoint(map(id, list(names.values()))):
-                for key, value in list(names.items()):
-                    if id(value) in by_id:
-                        patches.set(module, key, by_id[id(value)])
+
+    def __init__(self, replacements: Mapping[Any, object]) -> None:
+        self._by_id = {id(function): replacement for function, replacement in replacements.items()}
+        # Searching every module is slow, so one is searched again only if it has changed size.
+        self._found: dict[str, tuple[tuple[int, int], list[str]]] = {}
+
+    def apply(self, patches: Patches) -> None:
+        for name, module in list(sys.modules.items()):
+            if issubclass(type(module), ModuleType) and not name.startswith(_KEEP_ORIGINALS):
+                members = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module.
+                version = (id(module), len(members))
+                if name not in self._found or self._found[name][0] != version:
+                    keys = [key for key, value in list(members.items()) if id(value) in self._by_id]
+                    self._found[name] = (version, keys)
+                for key in self._found[name][1]:
+                    if (replacement := self._by_id.get(id(members.get(key)))) is not None:
+                        patches.set(module, key, replacement)

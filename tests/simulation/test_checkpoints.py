@@ -82,6 +82,14 @@ def test_known_values_do_not_make_a_checkpoint_large(tmp_path):
     assert (tmp_path / "a.pt").stat().st_size < 4096
 
 
+def test_the_random_state_is_restored_from_a_checkpoint(tmp_path):
+    torch.save(torch.get_rng_state(), tmp_path / "rng.pt")
+    expected = torch.randperm(20).tolist()
+    with Simulation():
+        torch.set_rng_state(torch.load(tmp_path / "rng.pt"))
+        assert torch.randperm(20).tolist() == expected
+
+
 def test_a_simulated_save_is_small_and_loads_only_in_a_simulation(tmp_path):
     path = tmp_path / "model.safetensors"
     with Simulation():

@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from ..checkpoints import Checkpoints
-from ..imports import replace_everywhere
+from ..imports import Replacements
 from .base import SimulationAdapter
 
 __tracebackhide__ = True
@@ -25,7 +25,7 @@ class Files(SimulationAdapter):
         checkpoints = Checkpoints()
         self.patches.callback(checkpoints.close)
         self.patches.set(Checkpoints, "current", checkpoints)
-        replace_everywhere(self.patches, _GUARDED)
+        _REPLACEMENTS.apply(self.patches)
         if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps the functions here.
             for name in ("open", "mkdir", "unlink", "rename", "replace"):
                 self.patches.wrap(accessor, name, lambda function: _GUARDED.get(function, function))
@@ -111,3 +111,4 @@ _RULES: dict[Any, _Rule] = {
     **dict.fromkeys((os.link, os.symlink), _link),
 }
 _GUARDED = {function: guarded(function, rule) for function, rule in _RULES.items()}
+_REPLACEMENTS = Replacements(_GUARDED)

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ...torchlib.private import no_modes
 from ..checkpoints import MARK, MOST_BYTES_KEPT, Checkpoints, is_simulated
-from ..imports import replace_everywhere
+from ..imports import Replacements
 from ..state import simulating
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
@@ -34,16 +34,14 @@ class Safetensors(SimulationAdapter):
     library = "safetensors.torch"
 
     def patch(self, library: ModuleType) -> None:
-        replace_everywhere(self.patches, _replacements(library))
+        _replacements(library).apply(self.patches)
 
 
 @cache
-def _replacements(library: Any) -> dict[Any, Any]:
+def _replacements(library: Any) -> Replacements:
     rules = {"safe_open": _safe_open, "load": _load, "save": _save, "save_file": _save_file}
-    return {
-        getattr(library, name): guarded(getattr(library, name), partial(rule, library))
-        for name, rule in rules.items()
-    }
+    functions = {getattr(library, name): rule for name, rule in rules.items()}
+    return Replacements({call: guarded(call, partial(rule, library)) for call, rule in functions.items()})
 
 
 def _safe_open(
@@ -114,7 +112,7 @@ def _serialize(library: Any, tensors: dict[str, Tensor], metadata: dict[str, str
 
 def _known_bytes(tensor: Tensor) -> bytes:
     with no_modes():
-        if tensor.nbytes > MOST_BYTES_KEPT or values.certainty(tensor) <= Certainty.GUESSED:
+        if tensor.nbytes > MOST_BYTES_KEPT or not values.is_known(tensor):
             return b""
         return values.stand_in(tensor).flatten().clone().view(torch.uint8).numpy().tobytes()
 
