@@ -20,6 +20,8 @@ CATEGORIES = (
 # Time outside all three has the phase "other".
 PHASES = ("forward", "backward", "optimizer")
 MODULE_METRICS = ("parameters", "buffers", "inputs", "outputs", "retained", "forward_peak", "backward_peak")
+# Labels for a 16-bit copy of a weight made under autocast, and for one that autocast's cache can keep.
+WEIGHT_CAST, CACHED_WEIGHT_CAST = "weight_cast", "cached_weight_cast"
 SNAPSHOT_POINTS = (
     "pre_forward",
     "peak_forward",
@@ -79,6 +81,7 @@ class Origin:
     function: str | None = None  # That frame's, such as "LlamaMLP.forward". Python 3.10 omits the class.
     user_file: str | None = None  # If `file` is an installed library's: the user's line that led there.
     user_line: int = 0
+    label: str | None = None  # What the storages are, where the run showed that: one of the labels above.
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,16 @@ class RegionFigures:
     peak: int
     net: int
     held: tuple[Origin, ...] = ()  # Made inside it and alive at its exit, largest first.
+
+
+@dataclass(frozen=True)
+class FigurePeak:
+    """What was live when a phase's or a module's figure was set. For a module, only what its call made."""
+
+    metric: str
+    origins: tuple[Origin, ...]
+    phase: str | None = None
+    module: str | None = None
 
 
 @dataclass(frozen=True)
@@ -209,6 +222,7 @@ class DeviceMeasurement:
     regions: dict[str, RegionFigures] = field(default_factory=dict)
     modules: dict[str, ModuleFigures] = field(default_factory=dict)  # In model order, parents first.
     peak_origins: tuple[Origin, ...] = ()  # All that was live at the peak, largest first.
+    figure_peak: FigurePeak | None = None  # Read only if such a figure fails while the peak holds.
     peak_tensors: tuple[LiveTensor, ...] = ()  # The largest few of those.
     steps: Steps = field(default_factory=Steps)
     timeline: tuple[TimelinePoint, ...] = ()  # Bounded; thinning keeps each stretch's high and low.

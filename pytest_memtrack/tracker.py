@@ -15,6 +15,7 @@ from .ledger.ledger import Span
 from .measurement import (
     METERS,
     Collective,
+    FigurePeak,
     Measurement,
     ModuleFigures,
     Snapshot,
@@ -174,6 +175,15 @@ class Tracker:
         """For the plugin; not part of the public API."""
         with self._reading() as session:
             return summary.measurement(session)
+
+    def figure_peak(
+        self, device: str, metric: str, phase: str | None, module: str | None
+    ) -> FigurePeak | None:
+        """For the plugin; not part of the public API."""
+        with self._reading() as session:
+            return summary.DeviceReader(session, device, session.registry.names()).figure_peak(
+                metric, phase, module
+            )
 
     def _running(self, call: str) -> Session:
         if self._session is None or not self._session.running:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from operator import add
 
 from ..measurement import PHASES
+from .past import Past
 from .records import EMPTY, FREED, UNSHARDED, Allocation, Level, ModuleNode, Place, Position, Site
 from .timeline import Sample, Timeline
 
@@ -27,10 +28,11 @@ def bytes_by_origin(allocations: Iterable[tuple[Allocation, int]]) -> BytesByOri
 class Watch:
     """The levels over a span of the program."""
 
-    __slots__ = ("entry", "exit", "peak")
+    __slots__ = ("entry", "entry_tick", "exit", "peak", "peak_tick")
 
-    def __init__(self, level: Level) -> None:
+    def __init__(self, level: Level, tick: int) -> None:
         self.entry = self.peak = self.exit = level
+        self.entry_tick = self.peak_tick = tick
 
     def highest_with(self, other: Watch) -> Watch:
         """Raise each of these levels to the other's. Levels compare by their totals first."""
@@ -91,6 +93,7 @@ class DeviceLedger:
         self.unsharded: Counter[ModuleNode] = Counter()
         self.at_step = Moment(-1)
         self._highest = EMPTY  # Since the watches last looked.
+        self._highest_tick = 0
         self._risen = False
         self.cursor: Position | None = None  # Of the thread that allocated last.
         self.reset_peak()
@@ -103,6 +106,7 @@ class DeviceLedger:
         self._recent_peaks = list(self.levels)  # Each category's, since `take_recent_peaks`.
         self.phase_peaks: dict[str, Level] = dict.fromkeys((*PHASES, "other"), NEVER)
         self.tallies: defaultdict[ModuleNode, ModuleTally] = defaultdict(ModuleTally)
+        self.past = Past()
         self.timeline = Timeline(Sample(self.tick, self.peak, self.peak_place, self.step))
 
     @property
@@ -124,12 +128,12 @@ class DeviceLedger:
             highest = self._highest
             for watch in self.watches.values():
                 if highest[0] > watch.peak[0]:
-                    watch.peak = highest
+                    watch.peak, watch.peak_tick = highest, self._highest_tick
         level = self._highest = tuple(self.levels)
         return level
 
     def begin(self, span: object) -> None:
-        self.watches[span] = Watch(self.look())
+        self.watches[span] = Watch(self.look(), self.tick)
 
     def end(self, span: object) -> Watch:
         level = self.look()
@@ -140,6 +144,7 @@ class DeviceLedger:
     def reach(self, phase: str) -> None:
         if self.levels[0] > self.phase_peaks[phase][0]:
             self.phase_peaks[phase] = tuple(self.levels)
+            self.past.phases[phase] = self.tick
 
     def adopt(self, allocation: Allocation, category: int) -> None:
         self.older[0] += allocation.nbytes
@@ -160,10 +165,11 @@ class DeviceLedger:
         if held > self._recent_peaks[category]:
             self._recent_peaks[category] = held
         if total > self._highest[0]:
-            self._highest = tuple(levels)
+            self._highest, self._highest_tick = tuple(levels), tick
             self._risen = True
         if total > self.phase_peaks[place[0]][0]:
             level = self.phase_peaks[place[0]] = tuple(levels)
+            self.past.phases[place[0]] = tick
             if total > self.peak[0]:
                 self.peak = level
                 self.peak_place = place
@@ -187,6 +193,7 @@ class DeviceLedger:
         if born <= self.at_step.tick:
             self.at_step.freed.append((allocation, category))
         self.tick += 1
+        self.past.freed.append((allocation, category, self.tick))
         if self.tick >= self.timeline.end:
             self.timeline.cut(self.sample())
         if category == UNSHARDED:

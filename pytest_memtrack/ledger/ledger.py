@@ -54,6 +54,9 @@ class Ledger:
                 allocate(event, events, index)
             else:
                 free(event)
+        for device_ledger in self.devices.values():
+            device_ledger.look()
+            device_ledger.past.prune([watch.peak_tick for watch in device_ledger.watches.values()])
 
     def has_unread_allocations(self) -> bool:
         return any(type(event) is Allocation and event.booked is None for event in self.log)

@@ -22,9 +22,9 @@ UNSHARDED = CATEGORY_INDEX["unsharded"]
 OTHER = CATEGORY_INDEX["other"]
 FREED = 0
 
-# The last fields of an `Origin`: the file, line and function, then the user's file and line.
-Site = tuple[str | None, int, str | None, str | None, int]
-NOWHERE: Site = (None, 0, None, None, 0)
+# The last fields of an `Origin`: the file, line and function, the user's file and line, and a label.
+Site = tuple[str | None, int, str | None, str | None, int, str | None]
+NOWHERE: Site = (None, 0, None, None, 0, None)
 
 
 class ModuleNode:

@@ -24,6 +24,14 @@ class SourceLine:
     def bytes_within(self, modules: Set[str]) -> int:
         return sum(origin.bytes for origin in self.origins if is_within(origin.module, modules))
 
+    def user_site(self) -> tuple[str, int] | None:
+        """For a library's line, the user's line that led to the most of it."""
+        sizes: Counter[tuple[str, int]] = Counter()
+        for origin in self.origins:
+            if origin.user_file:
+                sizes[origin.user_file, origin.user_line] += origin.bytes
+        return sizes.most_common(1)[0][0] if sizes else None
+
     def module_label(self) -> str:
         """The deepest module, or set of sibling layers, that accounts for nearly all of the line."""
         paths = [(origin.module.split("."), origin.bytes) for origin in self.origins if origin.module]

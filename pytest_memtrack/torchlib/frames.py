@@ -14,7 +14,8 @@ from types import FrameType
 import torch
 
 Site = tuple[str | None, int]  # A file and a line number.
-FullSite = tuple[str | None, int, str | None, str | None, int]  # With the function, and the user's own site.
+# With the function, the user's own site, and room for a label.
+FullSite = tuple[str | None, int, str | None, str | None, int, str | None]
 # A frame that is on the stack and the site that leads to it, at which a walk can stop early.
 Anchor = tuple[FrameType | None, FullSite]
 
@@ -68,13 +69,13 @@ def allocating_site(frame: FrameType | None, anchor: Anchor) -> FullSite:
         if author := _authors[code.co_filename]:
             line, function = frame.f_lineno or 0, _function_name(code)
             if author == USER:
-                return code.co_filename, line, function, None, 0
+                return code.co_filename, line, function, None, 0, None
             while (frame := frame.f_back) is not stop and frame is not None:
                 if _authors[file := frame.f_code.co_filename] == USER and file != "<string>":
-                    return code.co_filename, line, function, file, frame.f_lineno or 0
+                    return code.co_filename, line, function, file, frame.f_lineno or 0, None
             if known[0] is not None and _authors[known[0]] == USER:
-                return code.co_filename, line, function, known[0], known[1]
-            return code.co_filename, line, function, known[3], known[4]
+                return code.co_filename, line, function, known[0], known[1], None
+            return code.co_filename, line, function, known[3], known[4], None
         frame = frame.f_back
     return known
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -46,6 +46,13 @@ BACKWARD_ENTRY_POINTS = [
     (torch.autograd, "_engine_run_backward"),
     (torch.autograd.graph, "_engine_run_backward"),
 ]
+ENGINE_CALLER = torch.autograd.graph._engine_run_backward.__code__
+# The module, class and method of each autotuner that times kernels when they are first called.
+KERNEL_TIMERS = (
+    ("torch._inductor.runtime.benchmarking", "Benchmarker", "benchmark"),
+    ("torch._inductor.runtime.triton_heuristics", "CachingAutotuner", "bench"),
+    ("triton.runtime.autotuner", "Autotuner", "_bench"),
+)
 DataLoaderIterator: Any = torch.utils.data.dataloader._BaseDataLoaderIter
 pin_memory_loop: Any = torch.utils.data._utils.pin_memory._pin_memory_loop
 FROM_DLPACK = (_C, "_from_dlpack")
@@ -75,12 +82,51 @@ def is_tracing() -> bool:
     return TracingContext.try_get() is not None
 
 
-def after_compiling(patches: Patches, callback: Callable[..., None]) -> None:
-    patches.append(callback_handler, "end_callbacks", callback)
+def around_compiling(patches: Patches, context: Callable[[bool], AbstractContextManager[None]]) -> None:
+    """`context` is told whether the program really runs inside it, as it does to record a CUDA graph.
+
+    Not the compiler's own list of callbacks, which `torch.compiler.reset` empties.
+    """
+
+    def wrapper(install: Callable[..., Any]) -> Callable[..., Any]:
+        @contextmanager
+        @uncompiled
+        def install_callbacks(handler: object, trigger: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+            with context(trigger.name == "CUDAGRAPH_RECORDING"), install(handler, trigger, *args, **kwargs):
+                yield
+
+        return install_callbacks
+
+    patches.wrap(type(callback_handler), "install_callbacks", wrapper)
+
+
+def wrap_peak_statistics(
+    patches: Patches, *, read: Callable[[Any], Any], reset: Callable[[Any], Any]
+) -> None:
+    """Wrap the bindings behind `memory_stats` and `reset_peak_memory_stats`. A CPU build lacks some."""
+    for name, wrapper in (
+        ("_cuda_memoryStats", read),
+        ("_accelerator_getDeviceStats", read),
+        ("_cuda_resetPeakMemoryStats", reset),
+        ("_accelerator_resetPeakStats", reset),
+    ):
+        if hasattr(_C, name):
+            patches.wrap(_C, name, wrapper)
 
 
 def clear_cublas_workspaces() -> None:
     _C._cuda_clearCublasWorkspaces()
+
+
+def is_autocast_cast(source: torch.Tensor, copy: torch.Tensor) -> bool:
+    """Below a dispatch mode autocast reads as off, so only its depth of nesting shows that it is on."""
+    torch.autocast_increment_nesting()
+    return (
+        torch.autocast_decrement_nesting() > 0
+        and source.dtype != copy.dtype
+        and copy.dtype in (torch.float16, torch.bfloat16)
+        and source.device == copy.device
+    )
 
 
 def has_kernel(op: Any, key: str) -> bool:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
+from ..errors import MemtrackError
 from ..torchlib.private import uncompiled
 from .events.calls import CallRecorder
 from .events.steps import StepDetector
 from .meters.allocator import AllocatorMeter
-from .meters.cuda_stats import CudaStats
+from .meters.cuda_stats import CudaStats, allocator_backend
 from .meters.dispatch import CountingMode
 from .meters.tensors import TensorMeter
 from .models.scanner import ModelScanner
@@ -14,13 +17,20 @@ from .sharding.observer import Observer
 from .sharding.probe import Probe
 from .state import State
 
+_NOT_REPORTED = (
+    "The allocator meter sees a GPU's memory only with torch's native CUDA allocator, and this run used "
+    'the {} one. Use meter="tensors".'
+)
+
 
 class Session(State):
+    refresh_autotuners: Callable[[], None] = staticmethod(lambda: None)  # Replaced while any tracker runs.
+
     def __init__(self, meter_name: str) -> None:
         super().__init__()
         self.meter_name = meter_name
         self.observer = Observer(Probe(self))
-        self.refresh_adapters = self.observer.refresh
+        self.refresh_adapters = self._refresh
         if meter_name == "allocator":
             self.meter = AllocatorMeter(self.ledger)
         else:
@@ -58,8 +68,23 @@ class Session(State):
                 else:  # As after an optimizer step: there is nothing new to claim.
                     self.ledger.replay()
             self.cuda_stats.stop()
+            if self._used_gpu():
+                self.notes.update(dict.fromkeys(self.cuda_stats.notes()))
+            self._check_allocator()
         finally:
             with self.lock:
                 self.abandon()
                 self.meter.close()
                 self.patches.close()
+
+    def _refresh(self) -> None:
+        self.observer.refresh()
+        self.refresh_autotuners()
+
+    def _check_allocator(self) -> None:
+        backend = allocator_backend()
+        if self.meter_name == "allocator" and backend not in (None, "native") and self._used_gpu():
+            raise MemtrackError(_NOT_REPORTED.format(backend))
+
+    def _used_gpu(self) -> bool:
+        return self.cuda_stats.has_risen() or any(device.startswith("cuda") for device in self.ledger.devices)

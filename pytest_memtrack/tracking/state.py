@@ -12,7 +12,7 @@ from torch.optim import Optimizer
 
 from ..ledger.ledger import Ledger
 from ..ledger.position import Cursor
-from ..ledger.records import ModuleNode
+from ..ledger.records import NOWHERE, ModuleNode, Site
 from ..patches import Patches
 from ..torchlib import private, signals
 from ..torchlib.private import no_torch_function, uncompiled
@@ -54,8 +54,9 @@ class State:
             thread.muted += 1
 
     @contextmanager
-    def following_thread(self) -> Iterator[None]:
+    def following_thread(self, started_at: Site = NOWHERE) -> Iterator[None]:
         thread = ThreadState(Cursor(self.ledger), self.meter.mark)
+        thread.anchor = (None, started_at)
         self.meter.attach(thread)
         ident = threading.get_ident()
         self._threads[ident] = thread

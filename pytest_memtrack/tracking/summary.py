@@ -16,6 +16,7 @@ from ..measurement import (
     Collective,
     CollectiveTotal,
     DeviceMeasurement,
+    FigurePeak,
     LiveTensor,
     Measurement,
     ModuleFigures,
@@ -144,6 +145,11 @@ class DeviceReader:
                 for tick, level, place, step in device_ledger.timeline.samples(device_ledger.sample())
             ),
         )
+
+    def figure_peak(self, metric: str, phase: str | None, module: str | None) -> FigurePeak | None:
+        module_node = next((node for node, name in self._names.items() if name == module), None)
+        live = self._device_ledger.past.live_at(metric, phase, module_node, self._device_ledger.live)
+        return FigurePeak(metric, self._origins(bytes_by_origin(live)), phase, module) if live else None
 
     def modules(self) -> dict[str, ModuleFigures]:
         figures: dict[ModuleNode, ModuleFigures] = {}

@@ -25,6 +25,7 @@ from ..config.plan import Plan
 from ..environments.base import EXTENSIONS
 from ..payload import attach_identity, attach_verdict
 from .accept_command import accept_command
+from .figure_peaks import with_figure_peaks
 from .fixture import MemtrackFixture, benchmarked_call, memory_info, timing_of, was_timed
 from .late_fixtures import watch_requests
 from .own_processes import OwnProcesses
@@ -126,6 +127,7 @@ class Attempt:
             extra=[finding for check in checks for finding in check(measurement)],
         )
         if verdict.failed:
+            verdict = self._verdict = with_figure_peaks(verdict, self.tracker)
             for extension in self.item.stash.get(EXTENSIONS, {}).values():
                 verdict = self._verdict = extension.diagnose(verdict)
             messages.append(self._explain(verdict))

@@ -52,10 +52,19 @@ def line_rows(
     rows = columns(cells, "rlll")
     width = max(map(len, rows), default=0)
     room = max(_WIDTH - width - 4, _SHORTEST_SOURCE)
+
+    def quote(file: str | None, number: int) -> str:
+        source = wording.one_line(linecache.getline(file or "", number).strip())
+        return source[: room - 3] + "..." if len(source) > room and not failure.verbose else source
+
     texts = []
-    for row, line in zip(rows, lines, strict=True):
-        source = wording.one_line(linecache.getline(line.first.file or "", line.first.line).strip())
-        if len(source) > room and not failure.verbose:
-            source = source[: room - 3] + "..."
-        texts.append(f"  {row:{width}}  {source}".rstrip())
+    callers = [line.user_site() for line in lines]
+    for index, (row, line) in enumerate(zip(rows, lines, strict=True)):
+        texts.append(f"  {row:{width}}  {quote(line.first.file, line.first.line)}".rstrip())
+        # Once for the rows that share it, below the last of them.
+        if (caller := callers[index]) and callers[index + 1 : index + 2] != [caller]:
+            where = wording.one_line(
+                f"    called from {wording.short_path(caller[0], failure.root)}:{caller[1]}"
+            )
+            texts.append(f"  {where:{width}}  {quote(*caller)}".rstrip())
     return texts

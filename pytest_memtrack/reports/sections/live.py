@@ -9,11 +9,14 @@ from .. import wording
 from ..breakdown import source_lines
 from ..growth import Growth, by_suspicion, changes_at_peak, growth_on
 from .context import Failure
+from .figure import live_at_figure
 from .lines import line_rows
 
 
 def live_at_peak(failure: Failure, name: str) -> list[str]:
     device = failure.measurement.devices[name]
+    if device.figure_peak is not None:
+        return live_at_figure(failure, name, device.figure_peak)
     lines = source_lines(origin for origin in device.peak_origins if origin.file)
     blamed = blamed_on(failure, name)
     suspected = blamed | {f.module for f in failure.failing["budget"] if f.module is not None}

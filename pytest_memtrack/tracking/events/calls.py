@@ -20,12 +20,14 @@ from ...torchlib import private
 from ...torchlib.frames import allocating_site, is_librarys
 from ...torchlib.private import next_sequence_number, no_torch_function, uncompiled
 from ...torchlib.storages import find, sizes_by_device
+from ..meters import in_place
 from ..meters.thread_state import ThreadState
 from ..models.names import living
 from ..state import State
 from .steps import StepDetector
 
 _RECENT_GRAPHS = 16
+_REPLICAS = "nn.DataParallel runs copies of its model on other threads, so only the whole model has figures."
 
 
 class _Lease:
@@ -134,6 +136,8 @@ class CallRecorder:
     def end_backward(self, thread: ThreadState) -> None:
         if self._state.running:
             self._drop_failed_optimizers(thread)
+            if thread.unsettled:
+                in_place.settle(thread)
         (thread.open_calls, thread.anchor), thread.node = thread.outer_calls.pop(), -1
         thread.passes -= 1
         self._state.backward_threads.remove(thread)
@@ -200,6 +204,9 @@ class CallRecorder:
         """The slow start of a call: of a module not seen before, or of an outermost one."""
         if private.is_tracing() or _is_compiler_output(module):
             return None
+        if vars(module).get("_is_replica"):
+            self._state.notes[_REPLICAS] = None
+            return None
         if id(module) not in self._registry.by_id and _is_librarys_function(module):
             return None
         with self._state.lock, no_torch_function():
@@ -218,6 +225,8 @@ class CallRecorder:
                 if not root.called and not new:
                     self._state.refresh_adapters()
                     self._scanner.scan_model(root, working=True)
+                if not root.called:
+                    self._meter.prepare_for(module)
                 root.called = True
         return known
 

@@ -16,15 +16,17 @@ from torch.compiler import is_dynamo_compiling
 from torch.optim import optimizer as optimizers
 
 from ... import threads
-from ...ledger.records import BUFFER, PARAMETER
+from ...ledger.records import BUFFER, NOWHERE, PARAMETER, Site
 from ...patches import Patches, SharedPatches
 from ...torchlib import inductor, private, signals
+from ...torchlib.frames import allocating_site
 from ...torchlib.private import uncompiled, uncompiled_wrapper
 from ...torchlib.storages import find
 from ..events import gc
 from ..meters.dispatch import CountingMode
 from ..models.holdings import holdings
 from ..session import Session
+from .autotuning import Autotuning
 
 _UNSEEN_THREADS = "The test used other threads, and the allocator meter cannot see what they allocate."
 
@@ -56,7 +58,7 @@ def _install(patches: Patches) -> None:
     patches.wrap(nn.Module, "_apply", _around_conversion)
     patches.wrap(nn.Module, "__setstate__", _around_conversion)
     patches.wrap(torch.optim.Optimizer, "__init__", _around_optimizer_init)
-    private.after_compiling(patches, _on_compiled)
+    patches.set(Session, "refresh_autotuners", Autotuning(patches, lambda: _shared.users).refresh)
     inductor.report_buffers(patches, _made)
     modules = nn.modules.module
     patches.hook(optimizers.register_optimizer_step_pre_hook, _before_step)
@@ -74,12 +76,13 @@ def _thread_contexts() -> list[threads.Context]:
     for session in watching:
         if not session.meter.sees_threads:
             session.notes[_UNSEEN_THREADS] = None
-    return [functools.partial(_on_thread, session) for session in watching if session.meter.sees_threads]
+    site = allocating_site(sys._getframe(1), (None, NOWHERE))  # A library's worker has no line of the user's.
+    return [functools.partial(_on_thread, each, site) for each in watching if each.meter.sees_threads]
 
 
-def _on_thread(session: Session) -> AbstractContextManager[None]:
+def _on_thread(session: Session, site: Site) -> AbstractContextManager[None]:
     new = session.running and session.state_for_this_thread() is None
-    return session.following_thread() if new else nullcontext()
+    return session.following_thread(site) if new else nullcontext()
 
 
 def _leave_in_forked_child() -> None:
@@ -139,6 +142,11 @@ def _around_backward(run: Callable[..., Any]) -> Callable[..., Any]:
             if thread := session.calls.begin_backward(args[:1]):
                 entered.append((session, thread))
         try:
+            if entered and kwargs.get("create_graph", args[3:4] == (True,)):
+                # Each thread numbers its own nodes, and the engine orders nodes by number. On a GPU's thread,
+                # those of a second derivative would get numbers, and a peak, that depend on earlier tests.
+                with torch.autograd.set_multithreading_enabled(False):
+                    return run(*args, **kwargs)
             return run(*args, **kwargs)
         finally:
             for session, thread in entered:
@@ -261,12 +269,6 @@ def _on_converted(module: nn.Module) -> None:
         if session.state_for_this_thread() and not private.is_tracing():
             with private.no_torch_function():
                 session.scanner.converted(module)
-
-
-def _on_compiled(*_: object) -> None:
-    for session in _shared.users:
-        session.steps.compiler_ran = True
-        session.meter.interrupt()
 
 
 def _around_optimizer_init(run: Callable[..., None]) -> Callable[..., None]:

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from ...errors import MemtrackError
 from ...ledger.ledger import Ledger
 from ...ledger.position import Cursor
-from ...ledger.records import ACTIVATION, NOWHERE, OTHER, Allocation, Claim, Site, new_allocation
+from ...ledger.records import ACTIVATION, NOWHERE, OTHER, Allocation, Claim, Event, Site, new_allocation
 from ...torchlib import private
 from ...torchlib.frames import allocating_site
 from ...torchlib.storages import Part, parts
@@ -55,6 +56,15 @@ class AllocatorMeter:
 
     def flush(self) -> bool:
         return FEED.flush()
+
+    def amend_log(self, amend: Callable[[list[Event]], None]) -> None:
+        self.mark((self._amend, amend))
+
+    def prepare_for(self, model: nn.Module) -> None:
+        """cuBLAS takes its workspace with its first handle. That must not happen inside some module."""
+        for device in {p.device for p in model.parameters() if p.is_cuda and p.dim() == 2}:
+            with torch.cuda.device(device):
+                torch.cuda.current_blas_handle()  # type: ignore[no-untyped-call]
 
     def interrupt(self) -> None:
         """It sees no op, so the collection waits for the next outermost call."""
@@ -139,6 +149,9 @@ class AllocatorMeter:
             event[0](*event[1:])
         else:
             self._ledger.log.append(event)
+
+    def _amend(self, amend: Callable[[list[Event]], None]) -> None:
+        amend(self._ledger.log)
 
     def _count_frees_from_here(self) -> None:
         self._frees = 0

@@ -13,8 +13,8 @@ from ...torchlib import private
 from ...torchlib.frames import allocating_site
 from ...torchlib.private import FakeTensor, FakeTensorMode, storage_use_count, uncompiled
 from ...torchlib.storages import device_name, find, rounded
-from . import op_kinds
-from .op_kinds import FILL, FREE, FRESH, IN_PLACE, PLANS, QUIET
+from . import in_place, op_kinds
+from .op_kinds import CAST, FILL, FREE, FRESH, IN_PLACE, PLANS, QUIET
 from .tensors import TensorMeter
 from .thread_state import ThreadState
 
@@ -59,11 +59,16 @@ class CountingMode(private.TorchDispatchMode):
                     return NotImplemented  # The subclass runs the op on its inner tensors, and we see those.
             if thread.passes and kind != QUIET:
                 thread.note_node()
+                if thread.unsettled:
+                    in_place.settle(thread)
             if kind <= FREE:
                 return run(*args, **kwargs)
             if kind > FILL:
                 return self._run_rare(op, kind, run, types, args, kwargs)
-            out = run(*args, **kwargs)
+            if kind > CAST and thread.passes:
+                out = meter.in_place.run(op, kind, args, kwargs, thread, sys._getframe().f_back)
+            else:
+                out = run(*args, **kwargs)
             if kind == IN_PLACE:
                 if type(out) is Tensor and out.layout is not _STRIDED:
                     meter.count_parts(out, thread, args[1:])
@@ -79,8 +84,10 @@ class CountingMode(private.TorchDispatchMode):
                 self._count(out, args)
                 if meter.on_result is not None:
                     meter.on_result(op, out, args)
-                if kind != FRESH and thread.passes:
-                    meter.note_substitute(out, args, kind, thread.anchor[1])
+                if kind == CAST:
+                    meter.note_cast(out, args[0])
+                elif kind != FRESH and thread.passes:
+                    meter.in_place.note(out, args, kind, thread)
             return out
         except RuntimeError as error:
             # A number that TorchScript keeps as a tensor reaches a mode as a number, which most ops refuse.

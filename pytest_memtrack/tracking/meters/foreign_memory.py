@@ -44,6 +44,12 @@ class ForeignMemory:
         share, nbytes = self._shares[storage]
         return part._replace(holder=share, nbytes=nbytes)
 
+    def allocation_of(self, part: Part) -> Allocation | None:
+        """That of a borrowing storage, if it has been counted."""
+        if part.holder is part.tensor or part.holder not in self._shares:
+            return None
+        return self._allocations.get(id(self._shares[part.holder][0]))
+
     def _lent_by_torch(self, borrower: Any, address: int, exported: bool) -> bool:
         """As in `from_numpy(x.numpy())`. Lending marks a storage as not resizable."""
         most = None if exported else _RECENT_ALLOCATIONS

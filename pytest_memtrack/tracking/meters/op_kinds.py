@@ -9,24 +9,27 @@ from typing import Any
 import torch
 
 from ...torchlib.ops import IN_PLACE_FILLS, IN_PLACE_SUM, is_composite
+from . import convolutions
 
 # In rising order of work.
 QUIET = -1  # FREE, and only ever a helper of other ops, so it need not be placed in a backward pass.
 FREE = 0  # Allocates nothing.
 IN_PLACE = 1  # Allocates only if its tensor is sparse.
 FRESH = 2  # Returns new tensors.
-SUM = 3  # FRESH, but an untracked backward pass may add in place instead.
-FILL = 4  # FRESH, but an untracked backward pass fills its zeros in place instead.
-LIFT = 5  # Hands over a tensor that was built outside the dispatcher.
-RESIZING = 6  # May also resize or replace its arguments' storage.
-FUSED = 7  # Holds large intermediates that only show if its kernel is run with the mode on.
-COMPOSITE = 8  # Made of other ops. It arrives whole only where autograd is off, as under inference_mode.
-CONJUGATING = 9  # FRESH, but its kernel may use conjugate views, which a mode would break.
-FOREIGN = 10  # Outside aten, so nothing is assumed.
+CAST = 3  # FRESH, and may be autocast's copy of a weight.
+SUM = 4  # FRESH, but an untracked backward pass may add in place instead.
+FILL = 5  # FRESH, but an untracked backward pass fills its zeros in place instead.
+LIFT = 6  # Hands over a tensor that was built outside the dispatcher.
+RESIZING = 7  # May also resize or replace its arguments' storage.
+FUSED = 8  # Holds large intermediates that only show if its kernel is run with the mode on.
+COMPOSITE = 9  # Made of other ops. It arrives whole only where autograd is off, as under inference_mode.
+CONJUGATING = 10  # FRESH, but its kernel may use conjugate views, which a mode would break.
+FOREIGN = 11  # Outside aten, so nothing is assumed.
 
 # Convolutions and recurrent layers stay closed: their scratch depends on the CPU and the thread count.
 _BY_NAME = {
     "_efficientzerotensor": FREE,
+    "_to_copy": CAST,
     "_unsafe_view": FREE,
     "detach": QUIET,
     "t": QUIET,
@@ -60,7 +63,10 @@ PLANS: dict[int, Plan] = {}
 
 
 def plan_for(op: Any) -> Plan:
-    plan = PLANS[id(op)] = (_kind(op), op._op if op.namespace in ("aten", "prim") else op, op)
+    run = op._op if op.namespace in ("aten", "prim") else op
+    if op.namespace == "aten" and op._opname in convolutions.NAMES:
+        run = convolutions.after_search(run)
+    plan = PLANS[id(op)] = (_kind(op), run, op)
     return plan
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
-from torch import Tensor
+from torch import Tensor, nn
 
-from ...ledger.records import Claim
+from ...ledger.records import Claim, Event
 from ...torchlib.storages import Part
 from .thread_state import ThreadState
 
@@ -36,6 +36,12 @@ class Meter(Protocol):
 
     def flush(self) -> bool:
         """Bring the log up to the present. False if that cannot be done from here."""
+
+    def amend_log(self, amend: Callable[[list[Event]], None]) -> None:
+        """Call `amend` on the log, once that holds all that has happened so far."""
+
+    def prepare_for(self, model: nn.Module) -> None:
+        """A model is about to be called for the first time."""
 
     def interrupt(self) -> None:
         """Ask for a garbage collection at the next op, if the meter sees ops."""

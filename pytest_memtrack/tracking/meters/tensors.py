@@ -11,16 +11,16 @@ import torch
 from torch import Tensor
 
 from ...ledger.ledger import Ledger
-from ...ledger.records import OTHER, Allocation, Claim, Site, Substitute, new_allocation
+from ...ledger.records import OTHER, Allocation, Claim, Event, new_allocation
+from ...measurement import CACHED_WEIGHT_CAST, WEIGHT_CAST
 from ...torchlib import private
 from ...torchlib.adapter import Handler
 from ...torchlib.frames import allocating_site
-from ...torchlib.ops import may_overwrite_first
 from ...torchlib.private import FakeTensor, FakeTensorMode, uncompiled
 from ...torchlib.storages import Part, device_name, find, parts, wraps_tensors
 from .foreign_memory import ForeignMemory
+from .in_place import InPlace
 from .losses import Losses
-from .op_kinds import SUM
 from .protocol import by_storage
 from .thread_state import ThreadState
 
@@ -28,7 +28,6 @@ __tracebackhide__ = True
 _LONG_LOG = 200_000
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 64
 _PLAIN = (Tensor, torch.nn.Parameter)
-_STRIDED = torch.strided
 _LOAD, _FROM_PROCESS = torch.serialization.__file__, torch.multiprocessing.reductions.__file__
 _DATA_LOADER = torch.utils.data.dataloader.__file__
 
@@ -60,6 +59,7 @@ class TensorMeter:
         self.on_result: Callable[[Any, Any, Any], None] | None = None  # Told of an op, result and arguments.
         self._wrapper_types: dict[type, bool] = {}
         self.losses = Losses(self.allocations)
+        self.in_place = InPlace(self.allocations, log)
         self._foreign = ForeignMemory(self.allocations)
         self._early_labels: weakref.WeakKeyDictionary[Any, Claim] = weakref.WeakKeyDictionary()
         allocations = self.allocations
@@ -87,6 +87,12 @@ class TensorMeter:
         self.losses.forget_replayed()
         return True
 
+    def amend_log(self, amend: Callable[[list[Event]], None]) -> None:
+        amend(self.log)
+
+    def prepare_for(self, model: torch.nn.Module) -> None:
+        """A workspace is no tensor, so there is nothing to keep apart."""
+
     def interrupt(self) -> None:
         self.log_limit = -1
 
@@ -108,7 +114,7 @@ class TensorMeter:
         return len(self.allocations) < before
 
     def claim(self, part: Part, claim: Claim, *, adopt: bool = True, displace: bool = True) -> None:
-        allocation = self.allocations.get(id(part[0]))
+        allocation = self.allocations.get(id(part[0])) or self._foreign.allocation_of(part)
         if allocation is None:
             if not adopt:
                 if part[0] is not part[3]:
@@ -232,19 +238,13 @@ class TensorMeter:
             self.count_lifted(out, thread)
         return out
 
-    def note_substitute(self, out: Tensor, args: tuple[Any, ...], kind: int, site: Site) -> None:
-        """Under any mode, autograd avoids in-place ops that it would otherwise use on its own buffers."""
-        if not may_overwrite_first(args, is_sum=kind == SUM) or out.is_nested or out.layout != _STRIDED:
-            return
-        allocation = self.allocations.get(id(out.untyped_storage()))
-        original = self.allocations.get(id(args[0].untyped_storage()))
-        if (
-            allocation is not None
-            and original is not None
-            and allocation.nbytes == original.nbytes != 0
-            and allocation.site == site
-        ):
-            allocation.hint = Substitute(original, from_earlier_node=kind == SUM)
+    def note_cast(self, out: Tensor, source: Tensor) -> None:
+        """Mark a copy of a weight that is made under autocast."""
+        if isinstance(source, torch.nn.Parameter) and private.is_autocast_cast(source, out):
+            cached = source.requires_grad and torch.is_autocast_cache_enabled()
+            for part in parts(out):
+                if (allocation := self.allocations.get(id(part.holder))) is not None:
+                    allocation.site = (*allocation.site[:5], CACHED_WEIGHT_CAST if cached else WEIGHT_CAST)
 
     def _add(self, part: Part, thread: ThreadState | None, claim: Claim | None = None) -> Allocation:
         holder, nbytes, device, tensor = part

@@ -8,9 +8,10 @@ from typing import Any
 
 from ...ledger.autograd_nodes import Graph
 from ...ledger.position import Cursor
-from ...ledger.records import NOWHERE, ModuleNode
+from ...ledger.records import NOWHERE, Allocation, ModuleNode
 from ...torchlib.frames import Anchor
 from ...torchlib.private import current_node
+from .cuda_stats import Excursion
 
 # The module, whether this is a wrapper's call, the autograd graph if the call is outermost, and the anchor
 # to go back to.
@@ -34,6 +35,7 @@ class ThreadState:
         self.anchor: Anchor = (None, NOWHERE)
         self.optimizers: list[tuple[int, CodeType, int]] = []  # Steps under way: frame id, code, passes.
         self.orphans: list[Any] = []  # Parameters with no module. The graph holds them meanwhile anyway.
+        self.unsettled: tuple[Allocation, Excursion] | None = None  # The operand of an out-of-place sum.
         self.stepped = False  # An optimizer stepped inside this backward pass.
 
     def note_node(self) -> None:
