@@ -20,9 +20,10 @@ def explain(verdict: Verdict, *, root: str, accept_command: str, verbose: bool) 
     """About 25 lines, or everything if `verbose`. The first line stands alone, in pytest's short summary."""
     failure = Failure(verdict, root, verbose)
     sections = [failure.some([wording.one_line(line) for line in headlines(verdict)], 4), causes(failure)]
+    lines_above = sum(map(len, sections))
     sections += [leak(failure, finding) for finding in failure.some(failure.failing["leak"], 2)]
     if failure.direction:
-        sections.append(diff(failure))
+        sections.append(diff(failure, most_totals=3 if failure.crowded else max(3, 6 - lines_above)))
     sections += [still_held(failure, *region) for region in failure.some(failure.regions_that_kept(), 1)]
     for device in _devices_to_break_down(failure):
         if only_the_cache(failure, device) and not verbose:

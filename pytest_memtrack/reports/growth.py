@@ -59,11 +59,17 @@ def growth_on(verdict: Verdict, device: str | None) -> Growth:
     regressions = [f for f in verdict.findings if (f.kind, f.device) == ("regression", device)]
     functions = _functions_that_grew(verdict, device) if regressions else {}
     changes = changes_at_peak(verdict, device)
+    maxima = [finding for finding in regressions if finding.category]
+    lead = next((c.lead for c in verdict.culprits_of("regression") if c.lead.device == device), None)
+    if lead and maxima:
+        # Growth in a module can move the peak to a moment with more of something innocent, such as gradients.
+        changes = {
+            f.category: size for f in maxima if f.category and (size := changes.get(f.category, 0)) > 0
+        }
     if changes and any(finding.metric == "peak" for finding in regressions):
         return Growth(*max(changes.items(), key=lambda item: item[1]), functions)
-    if maxima := [finding for finding in regressions if finding.category]:
+    if maxima:
         return Growth(max(maxima, key=change).category, functions=functions)
-    lead = next((c.lead for c in verdict.culprits_of("regression") if c.lead.device == device), None)
     return Growth("activation" if lead and lead.metric == "retained" else None, functions=functions)
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from pytest_memtrack.measurement import CollectiveTotal, LiveTensor, Measurement, Origin, Snapshot, Steps
 from pytest_memtrack.reports.failure import explain
+from pytest_memtrack.reports.location import culprit_line
 from pytest_memtrack.results import Budget, Finding, LeakLimit
 
 from ..checks.builders import MiB, budget, changed, transformer, verdict_of
@@ -218,3 +219,23 @@ def test_a_baseline_from_another_revision_of_the_simulation_is_mentioned_first(r
     verdict = replace(verdict, baseline=replace(verdict.baseline, simulation=revision))
     first = message(verdict).splitlines()[0]
     assert first.startswith("The simulation has changed") and advice in first
+
+
+def test_gradients_at_a_peak_that_moved_are_not_blamed_for_a_module_that_retains_more():
+    def run(peak, activation, **parts):
+        categories = {"activation": activation * MiB, "gradient": 90 * MiB}
+        device = step(categories=categories, **parts).devices["cpu"]
+        return Measurement({"cpu": replace(device, peak=Snapshot({c: n * MiB for c, n in peak.items()}))})
+
+    origins = (
+        Origin(90 * MiB, 1, "gradient", "GPT.head", "/project/train.py", 1),
+        Origin(20 * MiB, 1, "activation", "GPT.head", "/project/model.py", 40),
+    )
+    modules = transformer(retained={"GPT.head": 5 * MiB})
+    after = run({"gradient": 90, "activation": 20}, 105, modules=modules, peak_origins=origins)
+    assert culprit_line(verdict_of(after, run({"activation": 100}, 100)), ROOT) == ("model.py", 40)
+
+
+@pytest.mark.parametrize(("peak", "line"), [(50 * MiB, ("model.py", 40)), (100 * MiB, None)])
+def test_a_broken_budget_is_located_only_at_a_line_that_made_most_of_the_peak(peak, line):
+    assert culprit_line(verdict_of(step(peak), budgets=[budget(MiB)]), ROOT) == line

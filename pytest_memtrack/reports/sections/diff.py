@@ -12,7 +12,7 @@ from ..wording import columns, difference, figure_name
 from .context import Failure
 
 
-def diff(failure: Failure) -> list[str]:
+def diff(failure: Failure, most_totals: int) -> list[str]:
     kinds = ("regression", "improvement")
     moved = [finding for finding in failure.verdict.findings if finding.kind in kinds and not finding.detail]
     several_devices = len({finding.device for finding in moved}) > 1
@@ -37,7 +37,7 @@ def diff(failure: Failure) -> list[str]:
         return [[text, "", "", ""]]
 
     totals = sorted((finding for finding in moved if finding.module is None), key=_importance)
-    rows = [row("  " + _total_name(failure, f), f) for f in failure.some(totals, 3 if failure.crowded else 6)]
+    rows = [row("  " + _total_name(failure, f), f) for f in failure.some(totals, most_totals)]
     unwrapped = [finding for finding in failure.failing["regression"] if finding.metric == "not_gathered"]
     if failure.culprits or unwrapped:
         rows += heading("Modules, most likely first")
