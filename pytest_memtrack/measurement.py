@@ -261,6 +261,7 @@ class Measurement:
     # For broken `net` budgets, by region ("" is the whole test): sentences on what keeps the memory alive.
     holders: dict[str, tuple[str, ...]] = field(default_factory=dict)
     rss: int | None = None  # The highest rise of the process and its children. Only under a budget for it.
+    rss_in_children: int = 0
 
     @property
     def default_devices(self) -> list[str]:

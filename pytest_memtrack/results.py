@@ -67,6 +67,9 @@ class Tolerance:
     abs: int
 
 
+STEPS_AFTER_WARMUP = 4  # The fewest in which a leak can be told from what is merely alive.
+
+
 @dataclass(frozen=True)
 class LeakLimit:
     warmup: int = 2

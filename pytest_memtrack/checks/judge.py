@@ -43,10 +43,12 @@ def judge(
     culprits: list[Culprit] = []
     current = Baseline.of(measurement)
     baseline, renamed = (None, {}) if baseline is None else align(baseline, current)
+    # Resident memory needs no tensor.
+    only_rss = budgets and leak is None and all(budget.metric == "rss" for budget in budgets)
     # An unmarked test may use the meta device on purpose.
     if must_measure and (on_meta := models_on_meta(measurement)):
         findings += on_meta
-    elif must_measure and not measurement.devices:
+    elif must_measure and not measurement.devices and (baseline_required or not only_rss):
         findings.append(Finding("missing", "tensors", True, detail=_NO_TENSOR))
     else:
         if leak is not None:
@@ -58,7 +60,7 @@ def judge(
             findings.append(
                 Finding("missing", "baseline", True, detail="No baseline is recorded for this test.")
             )
-        if measurement.devices:
+        if measurement.devices or only_rss:
             findings += [finding for budget in budgets for finding in check_budget(budget, measurement)]
     findings += extra
     if measurement.rank is not None:

@@ -11,8 +11,8 @@ from .headlines import headlines
 from .sections.budget import holders, totals
 from .sections.context import Failure
 from .sections.diff import diff
-from .sections.leak import leak
-from .sections.live import live_at_peak, still_held
+from .sections.kept import leak, still_held
+from .sections.live import live_at_peak
 from .wording import counted
 
 

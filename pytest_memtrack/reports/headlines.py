@@ -161,4 +161,9 @@ def _leak(finding: Finding, verdict: Verdict) -> str:
     if finding.metric == "reference_cycle":
         return f"Memory leak on {where}: a reference cycle holds {what} after a step{source}"
     allowed = f" (the limit is {format_size(finding.expected)})" if finding.expected else ""
+    if finding.metric == "graph_growth":
+        kept = f"the autograd graph is kept, about {size} of host memory per step"
+        return f"Memory leak on {where}: {kept}{allowed}"
+    if finding.metric == "reserved_growth":
+        return f"Memory leak on {where}: reserved grows by {size} per step{allowed}, on a new stream or pool"
     return f"Memory leak on {where}: {what} per step{allowed}{source}"

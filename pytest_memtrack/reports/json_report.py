@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..checks.compare import unpaired
+from ..checks.leaks import leak_behind
 from ..checks.sharding import gathered_bytes
 from ..measurement import MODULE_METRICS, Measurement, Origin
 from ..plain import to_plain
@@ -152,9 +153,7 @@ def _finding(finding: Finding, verdict: Verdict, root: str) -> dict[str, Any]:
     entry = {key: plain[key] for key in _ALWAYS} | {
         key: value for key, value in plain.items() if value is not None
     }
-    if finding.kind == "leak" and finding.device in verdict.measurement.devices:
-        steps = verdict.measurement.devices[finding.device].steps
-        origins = steps.cyclic if finding.metric == "reference_cycle" else steps.growth
-        if lines := source_lines(origin for origin in origins if origin.file):
-            entry |= {"file": short_path(lines[0].first.file or "", root), "line": lines[0].first.line}
+    leak = leak_behind(finding, verdict.measurement)
+    if leak and (lines := source_lines(origin for origin in leak.origins if origin.file)):
+        entry |= {"file": short_path(lines[0].first.file or "", root), "line": lines[0].first.line}
     return entry

@@ -45,6 +45,7 @@ class _Authors(dict[str, int]):
 
 
 _authors = _Authors()
+author_of = _authors.__getitem__
 
 
 def is_librarys(file: str) -> bool:

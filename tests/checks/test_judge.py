@@ -3,7 +3,15 @@ from dataclasses import replace
 import pytest
 
 from pytest_memtrack.checks.compare import Unpaired, unpaired
-from pytest_memtrack.measurement import Measurement, ModuleFigures, Origin, RegionFigures, Snapshot, Steps
+from pytest_memtrack.measurement import (
+    Leak,
+    Measurement,
+    ModuleFigures,
+    Origin,
+    RegionFigures,
+    Snapshot,
+    Steps,
+)
 from pytest_memtrack.results import GATED_MODULE_METRICS, Baseline, Finding, LeakLimit
 
 from .builders import KiB, MiB, budget, device, on_cpu, transformer, verdict_of
@@ -112,44 +120,37 @@ def test_findings_carry_the_rank_extra_ones_too():
     assert [finding.rank for finding in verdict.findings] == [3, 3]
 
 
-def leaks(levels, limit=0, warmup=2, **steps):
-    measurement = on_cpu(steps=Steps("step", tuple(levels), **steps))
+def leaks(*found, steps=6, limit=0, warmup=2):
+    measurement = replace(on_cpu(steps=Steps("step", (0,) * steps)), leaks=found)
     return verdict_of(measurement, leak=LeakLimit(warmup, limit)).findings
 
 
-@pytest.mark.parametrize("steps", [6, 7, 8, 101])
-def test_a_leak_is_measured_per_step_and_its_limit_is_inclusive(steps):
-    levels = [10**12 + 4 * step for step in range(steps)]
-    (finding,) = leaks(levels, limit=3, growth=(Origin(8, 2, "activation", "M.head"),))
-    assert (finding.kind, finding.actual, finding.module, finding.category) == (
-        "leak",
-        4,
-        "M.head",
-        "activation",
-    )
-    assert leaks(levels, limit=4) == ()
-
-
-@pytest.mark.parametrize(
-    "levels", [[1, 5, 9, 9, 9, 9], [9, 9, 5, 9, 5, 9], [5, 5, 5, 5, 5, 9], [9, 8, 7, 6, 5, 4]]
-)
-def test_warm_up_sawteeth_spikes_and_falls_are_not_leaks(levels):
-    assert leaks(levels) == ()
+def test_a_leak_is_measured_per_step_and_its_limit_is_inclusive():
+    leak = Leak("tensors", "cpu", 24, 6, (Origin(24, 6, "activation", "M.head"),))
+    (finding,) = leaks(leak, limit=3)
+    assert (finding.kind, finding.actual) == ("leak", 4)
+    assert (finding.module, finding.category) == ("M.head", "activation")
+    assert leaks(leak, limit=4) == ()
 
 
 def test_a_leak_below_a_byte_a_step_still_fails():
-    assert leaks([0] * 50 + [1] * 50, warmup=0)[0].actual == 1
+    assert leaks(Leak("tensors", "cpu", 4, 100))[0].actual == 1
+
+
+def test_a_kept_graph_is_one_finding_with_its_tensors_and_counts_towards_the_limit():
+    kept = (Leak("tensors", "cpu", 4, 1), Leak("graph", "cpu", 600, 1))
+    metrics = [[finding.metric for finding in leaks(*kept, limit=limit)] for limit in (0, 603, 604)]
+    assert metrics == [["growth_per_step"], ["graph_growth"], []]
 
 
 def test_too_few_steps_fail():
-    (finding,) = leaks([0] * 6, warmup=3)
+    (finding,) = leaks(warmup=3)
     assert (finding.kind, finding.fails, finding.expected, finding.actual) == ("missing", True, 7, 6)
 
 
-def test_a_cycle_fails_only_after_the_warm_up():
+def test_a_cycle_fails_whatever_the_limit():
     held = (Origin(64, 1, "activation", "M"), Origin(8, 1, "other"))
-    assert leaks([0] * 6, last_cyclic_step=1, cyclic=held) == ()
-    (finding,) = leaks([0] * 6, limit=MiB, last_cyclic_step=2, cyclic=held)
+    (finding,) = leaks(Leak("cycle", "cpu", 72, 1, held), limit=MiB)
     assert (finding.metric, finding.actual, finding.module) == ("reference_cycle", 72, "M")
 
 

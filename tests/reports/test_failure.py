@@ -3,7 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from pytest_memtrack.measurement import CollectiveTotal, LiveTensor, Measurement, Origin, Snapshot, Steps
+from pytest_memtrack.measurement import (
+    CollectiveTotal,
+    Leak,
+    LiveTensor,
+    Measurement,
+    Origin,
+    Snapshot,
+    Steps,
+)
 from pytest_memtrack.reports.failure import explain
 from pytest_memtrack.reports.location import culprit_line
 from pytest_memtrack.results import Budget, Finding, LeakLimit
@@ -160,8 +168,9 @@ def test_a_missing_baseline_gives_the_command():
 
 def test_a_leak_gives_bytes_per_step_category_module_and_line():
     growth = (Origin(12, 3, "activation", "GPT.head", "/project/model.py", 40),)
-    steps = Steps("optimizer", tuple(90 * MiB + 4 * number for number in range(6)), growth, 3)
-    text = message(verdict_of(step(steps=steps), leak=LeakLimit()))
+    steps = Steps("optimizer", tuple(90 * MiB + 4 * number for number in range(6)))
+    leak = Leak("tensors", "cpu", 12, 3, growth, levels=steps.levels)
+    text = message(verdict_of(replace(step(steps=steps), leaks=(leak,)), leak=LeakLimit()))
     assert text.startswith("Memory leak on cpu: 4 B of activation memory per step, allocated in GPT.head")
     assert "90.00 MiB, +4 B, +8 B" in text
     assert " 4 B activation model.py:40 GPT.head" in text

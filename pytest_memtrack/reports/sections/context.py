@@ -36,7 +36,11 @@ class Failure:
         return bool(self.failing["leak"] or self.regions_that_kept())
 
     def regions_that_kept(self) -> list[tuple[str, str]]:
+        """Devices and regions. An empty name is the whole test."""
         findings = (*self.failing["budget"], *self.failing["regression"])
         kept = [(f.device or "", f.region or "") for f in findings if f.metric == "region_net"]
         devices = self.measurement.devices
-        return [(name, region) for name, region in dict.fromkeys(kept) if devices[name].regions[region].held]
+        whole = [
+            (f.device, "") for f in findings if f.metric == "net" and f.device and devices[f.device].left
+        ]
+        return whole + [pair for pair in dict.fromkeys(kept) if devices[pair[0]].regions[pair[1]].held]

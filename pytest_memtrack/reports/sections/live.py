@@ -1,4 +1,4 @@
-"""What was alive at a peak, or at the end of a region."""
+"""What was alive at a peak."""
 
 from __future__ import annotations
 
@@ -72,11 +72,3 @@ def blamed_on(failure: Failure, device: str) -> set[str]:
     """The first culprit's modules, and those of others like it. The whole model singles out nothing."""
     names = [m for c in failure.culprits if c.lead.device == device for m in c.modules if "." in m]
     return {name for name in names if template(name) == template(names[0])}
-
-
-def still_held(failure: Failure, name: str, region: str) -> list[str]:
-    lines = source_lines(failure.measurement.devices[name].regions[region].held)
-    return [
-        f"Made in region {region!r}, and still held at its end",
-        *line_rows(failure, failure.some(lines, 5)),
-    ]
