@@ -14,6 +14,8 @@ from .names import matching_modules
 
 def check_budget(budget: Budget, measurement: Measurement) -> list[Finding]:
     """Every figure that is over, the furthest first, or else why the budget bounds nothing."""
+    if budget.metric == "rss":
+        return [figure for figure in _resident(budget, measurement) if (figure.actual or 0) > budget.limit]
     devices = budget_devices(budget, measurement)
     if not devices:
         return [_unmatched(budget, f"device={budget.device!r}", f"it used {_some(measurement.devices)}")]
@@ -26,11 +28,20 @@ def check_budget(budget: Budget, measurement: Measurement) -> list[Finding]:
 
 def budget_figures(budget: Budget, measurement: Measurement) -> list[Finding]:
     """Every figure that the budget bounds, over it or not."""
+    if budget.metric == "rss":
+        return _resident(budget, measurement)
     return [
         replace(figure, device=name)
         for name in budget_devices(budget, measurement)
         for figure in _bounded_figures(budget, measurement.devices[name])
     ]
+
+
+def _resident(budget: Budget, measurement: Measurement) -> list[Finding]:
+    if measurement.rss is None:
+        return []
+    hidden = measurement.devices["cpu"].hidden_by_collections if "cpu" in measurement.devices else 0
+    return [Finding("budget", "rss", True, "cpu", expected=budget.limit, actual=measurement.rss + hidden)]
 
 
 def budget_devices(budget: Budget, measurement: Measurement) -> list[str]:

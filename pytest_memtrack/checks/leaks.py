@@ -1,15 +1,15 @@
-"""Memory that grows from step to step."""
+"""Memory that accumulates in a loop. `ledger/accumulation.py` finds it, and this holds it to the limit."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
+from fractions import Fraction
+from math import ceil
 
-from ..measurement import Measurement, Origin, Steps
-from ..results import Finding, LeakLimit, LeakMetric
+from ..measurement import Leak, Measurement, Steps
+from ..results import STEPS_AFTER_WARMUP, Finding, LeakLimit, LeakMetric
 
-STEPS_AFTER_WARMUP = 4
 STEP_NAMES = {
     "step": "calls of step()",
     "optimizer": "optimizer steps",
@@ -17,10 +17,19 @@ STEP_NAMES = {
 }
 
 
+_METRICS: dict[str, LeakMetric] = {
+    "tensors": "growth_per_step",
+    "cycle": "reference_cycle",
+    "graph": "graph_growth",
+    "streams": "reserved_growth",
+}
+
+
 def check_leak(leak: LeakLimit, measurement: Measurement) -> list[Finding]:
-    steps = {name: measurement.devices[name].steps for name in measurement.default_devices}
+    findings = [_finding(found, leak.limit) for found in _over(measurement.leaks, leak.limit)]
     needed = leak.warmup + STEPS_AFTER_WARMUP
-    longest = max(steps.values(), key=lambda each: len(each.levels), default=Steps())
+    steps = (device.steps for device in measurement.devices.values())
+    longest = max(steps, key=lambda each: len(each.levels), default=Steps())
     if len(longest.levels) < needed:
         counted = f" (counting {STEP_NAMES[longest.source]})" if longest.source in STEP_NAMES else ""
         detail = (
@@ -28,26 +37,40 @@ def check_leak(leak: LeakLimit, measurement: Measurement) -> list[Finding]:
             f"the test ran {len(longest.levels)}{counted}. Loop for longer, or end each iteration with "
             "memtrack.step()."
         )
-        return [Finding("missing", "steps", True, expected=needed, actual=len(longest.levels), detail=detail)]
-    return [replace(found, device=name) for name, each in steps.items() for found in _leaks(leak, each)]
+        ran = len(longest.levels)
+        findings.append(Finding("missing", "steps", True, expected=needed, actual=ran, detail=detail))
+    return findings
 
 
-def _leaks(leak: LeakLimit, steps: Steps) -> Iterator[Finding]:
-    levels = steps.levels[leak.warmup :]
-    if half := len(levels) // 2:
-        # Lowest levels, because gradient accumulation and the like rise and fall without leaking.
-        growth = min(levels[half:]) - min(levels[:half])
-        if growth > leak.limit * half:
-            yield _leak("growth_per_step", leak.limit, -(-growth // half), steps.growth)
-    if steps.last_cyclic_step is not None and steps.last_cyclic_step >= leak.warmup:
-        yield _leak("reference_cycle", 0, sum(origin.bytes for origin in steps.cyclic), steps.cyclic)
+def leak_behind(finding: Finding, measurement: Measurement) -> Leak | None:
+    wanted = (finding.metric, finding.device, finding.actual)
+    alike = (
+        each for each in measurement.leaks if (_METRICS[each.kind], each.device, ceil(_rate(each))) == wanted
+    )
+    return next(alike, None)
 
 
-def _leak(metric: LeakMetric, expected: int, actual: int, origins: Sequence[Origin]) -> Finding:
+def _rate(leak: Leak) -> Fraction:
+    return Fraction(leak.bytes, leak.steps)
+
+
+def _over(leaks: tuple[Leak, ...], limit: int) -> Iterator[Leak]:
+    for leak in sorted(leaks, key=_rate, reverse=True):
+        rate = _rate(leak)
+        if leak.kind == "graph":
+            tensors = [other for other in leaks if other.kind == "tensors" and other.loop == leak.loop]
+            if any(_rate(other) > limit for other in tensors):
+                continue  # One mistake, and that finding has the exact size.
+            rate += sum(_rate(other) for other in tensors if other.device == leak.device)
+        if rate > limit or leak.kind == "cycle":
+            yield leak
+
+
+def _finding(leak: Leak, limit: int) -> Finding:
     """Blames the largest category, and the deepest module that made more than half of the bytes."""
     categories: Counter[str] = Counter()
     modules: Counter[str] = Counter()
-    for origin in origins:
+    for origin in leak.origins:
         categories[origin.category] += origin.bytes
         name = origin.module
         while name:
@@ -56,4 +79,13 @@ def _leak(metric: LeakMetric, expected: int, actual: int, origins: Sequence[Orig
     total = categories.total()
     module = max((name for name, size in modules.items() if size * 2 > total), key=len, default=None)
     category = max(categories, key=categories.__getitem__, default=None)
-    return Finding("leak", metric, True, module=module, expected=expected, actual=actual, category=category)
+    return Finding(
+        "leak",
+        _METRICS[leak.kind],
+        True,
+        leak.device,
+        module,
+        expected=0 if leak.kind == "cycle" else limit,
+        actual=ceil(_rate(leak)),
+        category=category if leak.kind in ("tensors", "cycle") else None,
+    )

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from .autograd_nodes import Graphs
 from .device import BytesByOrigin, DeviceLedger, Watch, bytes_by_origin
 from .garbage import Garbage
+from .lifetimes import Lifetimes
 from .records import ACTIVATION, OTHER, Allocation, Claim, Event, Level, ModuleNode, Place, Substitute
 from .step_history import StepHistory
 
@@ -40,7 +41,8 @@ class Ledger:
         self.snapshots: dict[str, dict[str, tuple[Level, int, object]]] = {}  # Level, tick and GPU reading.
         self.collectives: list[tuple[str, ModuleNode | None, str, int]] = []
         self.collective_totals: dict[tuple[str, ModuleNode | None, str], tuple[int, int]] = {}
-        self._step_count = 0
+        self.lifetimes: Lifetimes | None = None
+        self._step_count = self._step_under_way = 0
         self._collected: list[tuple[Allocation, int]] | None = None
 
     def replay(self) -> None:
@@ -66,6 +68,7 @@ class Ledger:
         if device_ledger is None:
             device_ledger = self.devices[device] = DeviceLedger(device)
             self.histories[device] = StepHistory(device_ledger, self._step_count)
+            device_ledger.step = self._step_under_way
             self.garbage[device] = Garbage(device_ledger)
             for span in self.spans:
                 device_ledger.begin(span)
@@ -144,9 +147,12 @@ class Ledger:
     def program_collects(self) -> None:
         for garbage in self.garbage.values():
             garbage.release()
+        if self.lifetimes is not None:
+            self.lifetimes.program_collects()
 
     def restart_steps(self, source: str) -> None:
         self.step_source, self._step_count = source, 0
+        self.begin_step()
         for device, device_ledger in self.devices.items():
             device_ledger.timeline.forget_steps()
             self.histories[device] = StepHistory(device_ledger)
@@ -155,6 +161,13 @@ class Ledger:
         self._step_count += 1
         for history in self.histories.values():
             history.end_step()
+        if self.step_source != "forward":  # A call's loss and backward pass are still to come.
+            self.begin_step()
+
+    def begin_step(self) -> None:
+        self._step_under_way = self._step_count
+        for device_ledger in self.devices.values():
+            device_ledger.step = self._step_count
 
     def list_collective(self, op: str, size: int, owner: ModuleNode | None, place: Place) -> None:
         module_node = owner or place.owner or place.module_node
@@ -204,6 +217,8 @@ class Ledger:
         self.devices[allocation.device].free(allocation, category)
         if self._collected is not None:
             self._collected.append((allocation, category))
+        if self.lifetimes is not None:
+            self.lifetimes.free(allocation, category, collected=self._collected is not None)
         call, allocation.call = allocation.call, None
         while call is not None and not call.recomputed:
             if call.open:

@@ -17,10 +17,10 @@ class StepHistory:
         self._earlier_steps: list[tuple[int, BytesByOrigin]] = []
         self.last_cyclic_step: int | None = None
         self.cyclic: BytesByOrigin = {}
-        device_ledger.step = steps_before
+        self._ended = steps_before
 
     def note_cyclic(self, collected: list[tuple[Allocation, int]], step_has_ended: bool) -> None:
-        self.last_cyclic_step = self._device_ledger.step - step_has_ended
+        self.last_cyclic_step = self._ended - step_has_ended
         self.cyclic = bytes_by_origin(collected)
 
     def end_step(self) -> None:
@@ -30,7 +30,7 @@ class StepHistory:
         else:
             self._levels.append(device_ledger.levels[0])
             self._lengths.append(1)
-        step = device_ledger.step = device_ledger.step + 1
+        step = self._ended = self._ended + 1
         device_ledger.at_step = Moment(device_ledger.tick)
         if step > 1 and step.bit_count() == 1:
             self._earlier_steps = [
@@ -45,9 +45,7 @@ class StepHistory:
     def growth(self) -> tuple[BytesByOrigin, int]:
         """What was added between a step near the middle and the last, and how many steps that took."""
         device_ledger = self._device_ledger
-        earlier = [
-            (step, by_origin) for step, by_origin in self._earlier_steps if step + 2 <= device_ledger.step
-        ]
+        earlier = [(step, by_origin) for step, by_origin in self._earlier_steps if step + 2 <= self._ended]
         if not earlier:
             return {}, 0
         step, before = earlier[-1]
@@ -59,4 +57,4 @@ class StepHistory:
             size_before, count_before = before.get(key, (0, 0))
             if size > size_before:
                 grown[key] = (size - size_before, max(count - count_before, 1))
-        return grown, device_ledger.step - step
+        return grown, self._ended - step

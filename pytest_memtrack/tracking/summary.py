@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import heapq
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import torch
 
 from ..ledger.device import NEVER, BytesByOrigin, DeviceLedger, ModuleTally, bytes_by_origin
-from ..ledger.records import BUFFER, EMPTY, PARAMETER, Level, ModuleNode
+from ..ledger.records import BUFFER, EMPTY, PARAMETER, Level, ModuleNode, Site
 from ..measurement import (
     CATEGORIES,
     PHASES,
@@ -17,6 +21,7 @@ from ..measurement import (
     CollectiveTotal,
     DeviceMeasurement,
     FigurePeak,
+    Leak,
     LiveTensor,
     Measurement,
     ModuleFigures,
@@ -82,9 +87,45 @@ def measurement(session: Session) -> Measurement:
             for (op, module_node, phase), (size, count) in ledger.collective_totals.items()
         ),
         notes=tuple(session.notes),
+        leaks=tuple(_leaks(session, names)),
         classes={name: node.class_name for node, name in names.items() if node.parent is not None},
         on_meta={name: node.on_meta for node, name in names.items() if node.on_meta and node.called},
     )
+
+
+def _leaks(session: Session, names: dict[ModuleNode, str]) -> Iterator[Leak]:
+    if (watcher := session.steps.leaks) is None:
+        return
+    for found in watcher.accumulations():
+        loop, kind, device, kept = found
+        steps = len(loop.ends)
+        shares: dict[tuple[int, ModuleNode | None, Site], list[Fraction]]
+        shares = defaultdict(lambda: [Fraction(0), Fraction(0)])
+        for lifetime, share in kept:
+            totals = shares[lifetime.category, lifetime.module_node, lifetime.site]
+            totals[0] += lifetime.nbytes * share * steps
+            totals[1] += lifetime.count * share * steps
+        origins = _origins({key: (round(size), round(count)) for key, (size, count) in shares.items()}, names)
+        older = session.ledger.devices[device].older[0] if device in session.ledger.devices else 0
+        readings, older = (watcher.reserved, 0) if kind == "streams" else (watcher.lifetimes.totals, older)
+        yield Leak(
+            kind,
+            device,
+            math.ceil(sum(size for size, _ in shares.values())),
+            steps,
+            origins[:_LARGEST_ORIGINS],
+            names.get(loop.module_node) if loop.module_node else None,
+            tuple(readings[time].get(device, 0) + older for time in loop.ends),
+            watcher.holder(found),
+        )
+
+
+def _origins(by_origin: BytesByOrigin, names: dict[ModuleNode, str]) -> tuple[Origin, ...]:
+    origins = [
+        Origin(size, count, CATEGORIES[category - 1], names.get(module_node) if module_node else None, *site)
+        for (category, module_node, site), (size, count) in by_origin.items()
+    ]
+    return tuple(sorted(origins, key=lambda origin: -origin.bytes))
 
 
 class DeviceReader:
@@ -201,11 +242,7 @@ class DeviceReader:
         )
 
     def _origins(self, by_origin: BytesByOrigin) -> tuple[Origin, ...]:
-        origins = [
-            Origin(size, count, CATEGORIES[category - 1], self._name(module_node), *site)
-            for (category, module_node, site), (size, count) in by_origin.items()
-        ]
-        return tuple(sorted(origins, key=lambda origin: -origin.bytes))
+        return _origins(by_origin, self._names)
 
     def _snapshot(self, level: Level, gpu_reading: Any = None) -> Snapshot:
         return snapshot(self._session, self._device_ledger, level, gpu_reading)

@@ -13,7 +13,7 @@ BAD = {
     "mem_budget(1, module='a', region='b')": "module and region cannot be combined",
     "mem_budget(1, module='a', metric='net')": "metric: 'net' is not valid; choose from parameters,",
     "mem_budget(1, region='a', metric='retained')": "metric: 'retained' is not valid; choose from peak, net",
-    "mem_budget(1, metric='retained')": "choose from allocated, reserved, or add module=",
+    "mem_budget(1, metric='retained')": "choose from allocated, reserved, net, rss, or add module=",
     "mem_budget(1, category='other', metric='allocated')": "cannot be combined with category",
     "memtrack('5%')": "too many positional arguments; write memtrack(*, rel=None",
     "memtrack(tolerance=1)": "unknown keyword 'tolerance'; choose from rel, abs, baseline, meter",

@@ -54,22 +54,6 @@ def test_lazy_state_and_gradient_accumulation_do_not_fire(project):
     result.assert_outcomes(passed=6)
 
 
-def test_state_made_after_the_warm_up_suggests_a_longer_one(project):
-    failure = project.catches("""
-        @pytest.mark.mem_no_leak(warmup=2 if BAD else 4)
-        def test_loop(memtrack):
-            model = nn.Linear(64, 64)
-            optimizer = torch.optim.Adam(model.parameters())
-            for batch in range(1, 13):
-                model(torch.ones(64)).sum().backward()
-                if batch % 4 == 0:
-                    optimizer.step()
-                    optimizer.zero_grad()
-                memtrack.step()
-    """)
-    assert "raise warmup" in failure.message
-
-
 def test_a_net_region_budget_says_what_is_still_held(project):
     failure = project.catches("""
         @pytest.mark.mem_budget("0B", region="save", metric="net")

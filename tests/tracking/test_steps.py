@@ -38,6 +38,16 @@ def test_what_counts_as_a_step(meter, source, count):
     assert (steps(t).source, len(steps(t).levels)) == (source, count)
 
 
+def test_without_an_optimizer_a_backward_pass_belongs_to_the_call_before_it(meter):
+    model = nn.Linear(64, 64)
+    with Tracker(meter) as t:
+        for batch in (200, 800, 200):
+            model(torch.ones(batch, 64)).square().sum().backward()
+    device = t.measurement().devices["cpu"]
+    highest = max(device.timeline, key=lambda point: sum(point.levels))
+    assert (highest.phase, highest.step, device.timeline[-1].step) == ("backward", 1, 2)
+
+
 def test_growth_is_traced_to_what_the_loop_kept(meter):
     def loop():
         kept = []

@@ -22,7 +22,7 @@ DESCRIPTIONS = (
     "mem_budget(limit, *, device=None, category=None, module=None, region=None, metric=None): "
     'fail if memory exceeds a limit such as "2GiB".',
     "memtrack(*, rel=None, abs=None, baseline=True, meter=None): fail if memory grew past its baseline.",
-    "mem_no_leak(*, warmup=2, limit=0): fail if memory grows from step to step.",
+    "mem_no_leak(*, warmup=2, limit=0): fail if memory accumulates in a loop.",
 )
 _DEVICE_TYPES = ("cpu", "cuda", "mps", "xpu", "hpu", "xla", "mtia", "npu", "mlu", "musa")
 _FRACTION = re.compile(r"(?P<number>[0-9]+\.?[0-9]*|\.[0-9]+)\s*(?P<percent>%?)")
@@ -102,6 +102,10 @@ def parse_budget(
         raise ValueError(
             f"{' and '.join(given)} cannot be combined; choose one of {', '.join(selectors)} for each marker"
         )
+    if metric == "rss" and device is not None and _device(device) != "cpu":
+        raise ValueError(
+            f"metric: 'rss' is the host's memory, so it cannot be combined with device={device!r}"
+        )
     return Budget(
         limit=argument("limit", parse_size, limit),
         written=str(limit),
@@ -111,6 +115,14 @@ def parse_budget(
         region=None if region is None else _name("region", region, '"checkpoint"'),
         metric=None if metric is None else _metric(metric, given[0] if given else None),
     )
+
+
+def check_budgets(item: pytest.Item, budgets: Sequence[Budget]) -> None:
+    if item.get_closest_marker("mem_simulate") and any(budget.metric == "rss" for budget in budgets):
+        raise MarkerError(
+            f"Bad mem_budget marker on {item.nodeid}: metric='rss' cannot be combined with mem_simulate, "
+            "whose tensors take no real memory. Bound device='cpu' instead, or run the test for real."
+        )
 
 
 def parse_memtrack(
@@ -155,9 +167,9 @@ def _metric(metric: object, selector: str | None) -> str:
         return one_of("metric", metric, ("peak", "net"))
     if selector == "category":
         raise ValueError(f"metric: {metric!r} cannot be combined with category, which bounds its maximum")
-    if not isinstance(metric, str) or metric not in ("allocated", "reserved"):
+    if not isinstance(metric, str) or metric not in ("allocated", "reserved", "net", "rss"):
         raise ValueError(
-            f"metric: {metric!r} is not valid alone; choose from allocated, reserved, "
+            f"metric: {metric!r} is not valid alone; choose from allocated, reserved, net, rss, "
             f"or add module= for {', '.join(MODULE_METRICS)}, or region= for peak, net"
         )
     return metric

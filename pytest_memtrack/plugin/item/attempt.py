@@ -20,13 +20,15 @@ from ...reports.failure import explain
 from ...reports.tables import table
 from ...results import Baseline, Verdict
 from ...version import versions
+from ..config.markers import check_budgets
 from ..config.options import SETTINGS
 from ..config.plan import Plan
 from ..environments.base import EXTENSIONS
 from ..payload import attach_identity, attach_verdict
 from .accept_command import accept_command
 from .figure_peaks import with_figure_peaks
-from .fixture import MemtrackFixture, benchmarked_call, memory_info, timing_of, was_timed
+from .fixture import benchmarked_call, memory_info, timing_of, was_timed
+from .gated_tracker import GatedTracker
 from .late_fixtures import watch_requests
 from .own_processes import OwnProcesses
 from .stored import stored_baselines
@@ -39,10 +41,11 @@ _DISTORTED = (
 
 class Attempt:
     def __init__(self, item: pytest.Item, plan: Plan) -> None:
+        check_budgets(item, plan.budgets)
         self.item = item
         self.plan = plan
         self.settings = item.config.stash[SETTINGS]
-        self.tracker = MemtrackFixture(item, plan.meter)
+        self.tracker = GatedTracker(item, plan, gates_on=not self.settings.off)
         self.benchmark: Any = None  # pytest-benchmark's fixture, if the test has it.
         self.running = False
         self._own_processes = OwnProcesses()
@@ -78,8 +81,11 @@ class Attempt:
 
     def _measure(self) -> None:
         self._own_processes.stop()
-        self.tracker.__exit__(None, None, None)
-        measurement = benchmarked_call(self.tracker) or self.tracker.measurement()
+        try:
+            self.tracker.explain_net()
+        finally:
+            self.tracker.__exit__(None, None, None)
+        measurement = self.tracker.completed(benchmarked_call(self.tracker) or self.tracker.measurement())
         for extension in self.item.stash.get(EXTENSIONS, {}).values():
             measurement = extension.describe(measurement)
         if benchmarked_call(self.tracker) and self.benchmark is not None:

@@ -65,6 +65,20 @@ def is_programs_own(phase: str, info: dict[str, int]) -> bool:
     return phase == "start" and not Collector.running and not automatic
 
 
+def unreachable() -> list[object]:
+    """The garbage that a collection would free now. It is left for the next one."""
+    flags, start = gc.get_debug(), len(gc.garbage)
+    Collector.running = True
+    gc.set_debug(flags | gc.DEBUG_SAVEALL)
+    try:
+        gc.collect()
+        return gc.garbage[start:]
+    finally:
+        del gc.garbage[start:]
+        gc.set_debug(flags)
+        Collector.running = False
+
+
 class ImportFrames:
     """Some imports, torch's among them, leave their callers' frames in a cycle, with all their locals.
 
@@ -103,11 +117,13 @@ class Collector:
     def restart(self) -> None:
         self._empty_collections = 0
 
-    def collect(self) -> None:
-        full = self._empty_collections < _EARLY_STEPS or self._empty_collections.bit_count() == 1
+    def collect(self, *, full: bool = False) -> bool:
+        """Whether it freed any tensor."""
+        full |= self._empty_collections < _EARLY_STEPS or self._empty_collections.bit_count() == 1
         Collector.running = True
         try:
             freed = self._frees_storage(lambda: gc.collect(2 if full else 1))
         finally:
             Collector.running = False
         self._empty_collections = 0 if freed else self._empty_collections + 1
+        return freed

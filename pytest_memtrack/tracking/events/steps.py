@@ -9,6 +9,7 @@ from ...ledger.records import ModuleNode
 from ...torchlib.private import uncompiled
 from ..state import State
 from .gc import Collector, ImportFrames, is_programs_own
+from .leaks import LeakWatcher
 
 # Each displaces those before it as the sign that an iteration has ended.
 _RANKS = {None: 0, "forward": 1, "optimizer": 2, "step": 3}
@@ -21,6 +22,7 @@ class StepDetector:
 
     def __init__(self, state: State) -> None:
         self.source: str | None = None
+        self.leaks: LeakWatcher | None = None  # Set under mem_no_leak.
         self._state = state
         self._collector = Collector(state.meter.frees_storage)
         self._collector_between = Collector(state.meter.frees_storage)
@@ -47,7 +49,16 @@ class StepDetector:
         else:  # An evaluation loop ends no iteration, but its garbage must not pile up.
             self.collect_between(module_node in self._called)
         self._called.add(module_node)
+        if module_node is self._first_called and self.source == "forward":
+            self._state.meter.mark((self._state.ledger.begin_step,))
         self._first_called = self._first_called or module_node
+        if self.leaks is not None:
+            self.leaks.before_call()
+
+    def drop_incidental_garbage(self) -> None:
+        """That of a first import or compilation, which only one test of a run would have."""
+        self._import_frames.release()
+        self.collect_between(False)
 
     def collect_between(self, due: bool) -> None:
         if due or self.compiler_ran:
@@ -55,10 +66,13 @@ class StepDetector:
                 self._collect(step_has_ended=False, collector=self._collector_between)
 
     def before_backward(self, outputs: object) -> None:
-        pass
+        if self.leaks is not None:
+            self.leaks.before_backward(outputs)
 
     def after_call(self, module_node: ModuleNode, result: object) -> None:
         self._calls += 1
+        if self.leaks is not None:
+            self.leaks.after_call(module_node, result)
         if module_node is self._first_called and self.source in (None, "forward"):
             self.end("forward")
         elif self._calls > _CALLS_BETWEEN_SYNCS + len(self._state.registry.by_id):
@@ -88,6 +102,8 @@ class StepDetector:
             if not self._collection_owed:
                 self._collect(step_has_ended=False)
             state.meter.mark((state.ledger.end_step,))
+            if self.leaks is not None:
+                self.leaks.end_step(source, first=first)
 
     def _collect(self, *, step_has_ended: bool, collector: Collector | None = None) -> None:
         step_has_ended |= self._collection_owed and collector is not None
@@ -102,6 +118,9 @@ class StepDetector:
         states = [] if compiled else [each._state for each in self.running if each._state.running]
         for state in states:
             state.meter.mark((state.ledger.begin_collection,))
-        collector.collect()
+        leaks = None if compiled else self.leaks
+        freed = collector.collect(full=leaks is not None and leaks.before_collection())
+        if leaks is not None:
+            leaks.collections_that_freed += freed
         for state in states:
             state.meter.mark((state.ledger.end_collection, step_has_ended))

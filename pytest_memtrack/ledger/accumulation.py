@@ -1,0 +1,160 @@
+"""Tells what accumulates in one loop from what is merely alive when an iteration ends.
+
+Sizes are no evidence, since batches vary. Age is: the current batch is young, and a leak is old.
+docs/leaks.md gives the rules in words.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+from ..results import STEPS_AFTER_WARMUP
+from .lifetimes import Lifetime, Link
+from .records import ModuleNode, Site
+
+_PILE = 3  # Things from this many iterations are a pile. Fewer may be state that is made late.
+
+
+@dataclass
+class Loop:
+    begin: int
+    ends: list[int]  # The time at which each iteration ended.
+    module_node: ModuleNode | None = None  # What each iteration calls, unless they are the test's steps.
+    decodes: bool = False  # Each iteration is one token of a `generate` call.
+    trains: bool = False  # Each iteration has a backward pass of its own.
+    steady: bool = False  # Sizes are evidence after all, since each iteration does the same work.
+
+
+class Kept(NamedTuple):
+    lifetime: Lifetime
+    share: Fraction  # How much of it to count for each iteration.
+
+
+class _Aged(NamedTuple):
+    """It was alive at the ends of iterations `first` to `stop - 1`."""
+
+    first: int
+    stop: int
+    lifetime: Lifetime
+
+
+class _Grown(NamedTuple):
+    """A tensor that was made longer in iterations `first` to `last`."""
+
+    first: int
+    last: int
+    kept: Kept
+
+
+class Judge:
+    def __init__(self, loop: Loop, warmup: int, first_links: dict[Site, int]) -> None:
+        self._loop = loop
+        self._count = len(loop.ends)
+        self._start = max(warmup, 1)  # What precedes the loop cannot be told from its first iteration.
+        self._middle = (self._start + self._count) // 2 - 1
+        self._first_links = first_links  # When each line first ran `cat`.
+        self._restart = 0  # The latest iteration in which a growing tensor began afresh.
+
+    def accumulated(self, lifetimes: Iterable[Lifetime]) -> list[Kept]:
+        groups: dict[object, list[_Aged]] = defaultdict(list)
+        for lifetime in lifetimes:
+            first, stop = self._iteration(lifetime.born), self._iteration(lifetime.died)
+            if first < stop:
+                groups[lifetime.group].append(_Aged(first, stop, lifetime))
+        survivors = [aged for group in groups.values() for aged in group if aged.stop == self._count]
+        grown = [found for aged in survivors if (found := self._grown(aged.lifetime))]
+        kept = []
+        for group in groups.values():
+            pile = self._pile(group) or list(self._swollen(group))
+            # What a request returns is its result, unless it outlives the next request.
+            is_result = self._loop.decodes and all(
+                each.lifetime.module_node is None
+                and not each.lifetime.garbage
+                and self._iteration(each.lifetime.born) >= self._restart
+                for each in pile
+            )
+            kept += [] if is_result else pile
+        piled = {each.lifetime.group for each in kept}
+        if self._loop.decodes:  # Each request grows its cache and its result, so a leak must span two.
+            grown = [each for each in grown if each.first + 1 < self._restart < each.last]
+        return kept + [each.kept for each in grown if each.kept.lifetime.group not in piled]
+
+    def _iteration(self, time: int) -> int:
+        return bisect_left(self._loop.ends, time)
+
+    def _pile(self, group: list[_Aged]) -> list[Kept]:
+        survivors = [aged for aged in group if aged.stop == self._count]
+        if len({aged.first for aged in survivors}) < _PILE:
+            return []
+        kind = group[0].lifetime.kind
+        if kind == "streams" or (kind == "graph" and self._loop.trains):
+            # These have no use, even if they stop growing or are dropped at the end of an epoch.
+            old = [aged for aged in survivors if self._start <= aged.first < self._count - 1]
+            births = {aged.first for aged in old}
+            if len(births) < _PILE:
+                return []
+            share = Fraction(len(births) - 1, len(births) * (max(births) - min(births)))
+            return [Kept(aged.lifetime, share) for aged in old]
+        freed = [aged for aged in group if aged.stop < self._count]
+        # Whatever is no older than something that was freed may yet be freed, as in a window or a prefetch.
+        end = self._count - max((aged.stop - aged.first for aged in freed), default=1)
+        old = [aged for aged in survivors if self._start <= aged.first < end]
+        still_growing = len(survivors) > sum(aged.first <= self._middle < aged.stop for aged in group)
+        births = {aged.first for aged in old}
+        if len(births) < 2 or self._was_emptied(freed, survivors):
+            return []
+        if not still_growing and not self._outlasts_warmup(births):
+            return []
+        return [Kept(aged.lifetime, Fraction(1, end - self._start)) for aged in old]
+
+    def _outlasts_warmup(self, grew_in: Container[int]) -> bool:
+        """Growth that stops early is a leak only if the shortest loop that can be judged would show it."""
+        return all(self._start + step in grew_in for step in range(STEPS_AFTER_WARMUP))
+
+    def _was_emptied(self, freed: list[_Aged], survivors: list[_Aged]) -> bool:
+        """Whether the loop dropped an earlier pile whole, and so can be expected to drop this one."""
+        births: dict[int, set[int]] = defaultdict(set)
+        for aged in freed:
+            births[aged.stop].add(aged.first)
+        oldest = min(aged.first for aged in survivors)
+        return any(self._start < stop <= oldest + 1 and len(born) >= _PILE for stop, born in births.items())
+
+    def _grown(self, lifetime: Lifetime) -> _Grown | None:
+        """For a tensor that was made longer again and again, its growth."""
+        sizes: dict[int, int] = {}  # Its elements at the end of each iteration that added some.
+        link: Link | None = lifetime.link
+        while link is not None:
+            sizes.setdefault(self._iteration(link.born), link.elements)
+            root, link = link, link.earlier
+        if lifetime.link is None or len(sizes) < 2:
+            return None
+        began = min(sizes)
+        if began > self._start and self._iteration(self._first_links[root.site]) < began:
+            self._restart = max(self._restart, began)
+            return None
+        if len(sizes) < _PILE or (max(sizes) <= self._middle and not self._outlasts_warmup(sizes)):
+            return None
+        since = max((each for each in sizes if each < self._start), default=began)
+        added = Fraction(
+            (lifetime.link.elements - sizes[since]) * lifetime.link.element_size, lifetime.nbytes
+        )
+        return _Grown(began, max(sizes), Kept(lifetime, added / (max(sizes) - since))) if added > 0 else None
+
+    def _swollen(self, group: list[_Aged]) -> Iterator[Kept]:
+        """Without ops to follow, a tensor that grows by `cat` shows only as a line that holds ever more."""
+        if not self._loop.steady or self._loop.decodes or group[0].lifetime.kind != "tensors":
+            return
+        changes = [0] * (self._count + 1)
+        for first, stop, lifetime in group:
+            changes[first] += lifetime.nbytes
+            changes[stop] -= lifetime.nbytes
+        rises = changes[self._start + 1 : self._count]
+        if min(rises) > 0 and all(a == b for a, b in pairwise(rises)):
+            newest = max((a.lifetime for a in group if a.stop == self._count), key=lambda each: each.born)
+            yield Kept(newest, Fraction(rises[0], newest.nbytes))
