@@ -18,7 +18,7 @@ from ..sizes import format_size
 from ..torchlib.adapter import Adapters, adapters_in
 from ..torchlib.forking import start_autograd_without_threads
 from ..torchlib.seeding import weights_loaded_in_order
-from ..torchlib.signals import deliver_dropped
+from ..torchlib.signals import deliver_between_ops, deliver_dropped
 from . import adapters
 from .adapters.base import SimulationAdapter
 from .adapters.real_modules import RealModules
@@ -93,6 +93,7 @@ class Simulation:
         patches.set(Current, "active", True)
         patches.callback(mode.plans.clear)
         deliver_dropped(patches)
+        deliver_between_ops(patches)
         patches.callback(host_random.reset)
         # Built once, so it must be built from the originals.
         torch._dynamo.trace_rules.get_torch_obj_rule_map()

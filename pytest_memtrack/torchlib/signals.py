@@ -10,10 +10,13 @@ from contextlib import ExitStack, contextmanager
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
+from torch._ops import OpOverload
+
 from ..patches import Patches
 from .private import uncompiled
 
 __tracebackhide__ = True
+_DISPATCHING = ("__torch_dispatch__", "find_torch_dispatch_rule")  # torch calls the second before the first.
 _SIGNALS = sorted(_signal.valid_signals())
 
 
@@ -35,15 +38,18 @@ def _catching(report: Callable[[Any], object]) -> Callable[[Any], None]:
             report(dropped)
             return
         callbacks.add(traceback.tb_frame.f_code)
-
-        @uncompiled
-        def raise_again(frame: FrameType, event: str, argument: object) -> None:
-            if event in ("call", "c_call") and not _is_cleaning_up(frame, callbacks):
-                raise error  # Python then takes this function off.
-
-        sys.setprofile(raise_again)
+        _raise_later(error, lambda frame: _is_cleaning_up(frame, callbacks))
 
     return unraisablehook
+
+
+def _raise_later(error: BaseException, must_wait: Callable[[FrameType], bool]) -> None:
+    @uncompiled
+    def raise_again(frame: FrameType, event: str, argument: object) -> None:
+        if event in ("call", "c_call") and not must_wait(frame):
+            raise error  # Python then takes this function off.
+
+    sys.setprofile(raise_again)
 
 
 def _has_handler(traceback: TracebackType) -> bool:
@@ -62,6 +68,62 @@ def _is_cleaning_up(frame: FrameType | None, callbacks: set[CodeType]) -> bool:
             return True
         frame = frame.f_back
     return False
+
+
+def deliver_between_ops(patches: Patches) -> None:
+    """For fake tensors. An exception inside one of their ops can abort the process, or spoil later ops."""
+    if threading.current_thread() is not threading.main_thread():
+        return
+    install, read = _signal.signal, _signal.getsignal
+
+    def guard_all() -> Callable[[], None]:
+        for number in _SIGNALS:
+            if callable(handler := read(number)):
+                install(number, _BetweenOps(handler))
+        return unguard_all
+
+    def unguard_all() -> None:
+        for number in _SIGNALS:
+            if isinstance(handler := read(number), _BetweenOps):
+                install(number, handler.handler)
+
+    def signal(number: int, handler: Any) -> Any:
+        return _unguarded(install(number, _BetweenOps(handler) if callable(handler) else handler))
+
+    patches.add(_signal, "handlers", guard_all)
+    patches.update(_signal, signal=signal, getsignal=lambda number: _unguarded(read(number)))
+
+
+class _BetweenOps:
+    def __init__(self, handler: Callable[[int, FrameType | None], object]) -> None:
+        self.handler = handler
+
+    @uncompiled
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        try:
+            self.handler(number, frame)
+        except BaseException as error:
+            if not _is_in_op(frame):
+                raise
+            _raise_later(error, lambda frame: _is_cleaning_up(frame, set()) or _is_in_op(frame))
+
+
+def _unguarded(handler: object) -> object:
+    return handler.handler if isinstance(handler, _BetweenOps) else handler
+
+
+def _is_in_op(frame: FrameType | None) -> bool:
+    while frame is not None and (frame.f_code.co_name not in _DISPATCHING or _is_about_to_run(frame)):
+        frame = frame.f_back
+    return frame is not None
+
+
+def _is_about_to_run(handler: FrameType) -> bool:
+    """Backward is ops alone, so it must be stopped at one. Not at a mere question, such as `prim.device`."""
+    return handler.f_lineno == handler.f_code.co_firstlineno and any(
+        isinstance(value, OpOverload) and value.namespace == "aten" and not value.is_view
+        for value in handler.f_locals.values()
+    )
 
 
 @contextmanager

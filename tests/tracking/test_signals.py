@@ -10,6 +10,7 @@ from contextlib import nullcontext
 import pytest
 import torch
 from torch import nn
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from pytest_memtrack import Tracker
 from pytest_memtrack.patches import active_patches
@@ -92,3 +93,23 @@ def test_a_signal_waits_until_the_log_has_been_replayed(alarm):
         with pytest.raises(Late):
             t.current()
     assert t.current().total == MiB
+
+
+def test_in_a_simulation_one_waits_for_its_op_and_stops_backward_at_the_next(alarm):
+    handler, finished = signal.getsignal(alarm), []
+
+    class Interrupting(TorchDispatchMode):
+        def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+            if op is torch.ops.aten.cos.default and not finished:
+                signal.raise_signal(alarm)
+                finished.append(op)
+            return op(*args, **(kwargs or {}))
+
+    with Simulation():
+        assert signal.getsignal(alarm) is handler
+        x = torch.ones(4, requires_grad=True)
+        loss = x.sin().sin().sum()
+        with pytest.raises(Late), Interrupting():
+            loss.backward()
+        assert finished and x.grad is None
+    assert signal.getsignal(alarm) is handler
