@@ -98,3 +98,17 @@ def test_why_attention_fell_back(query, key, capability, reason):
     call = Call(query, key, key, None, 0.0, False, False, capability)
     assert not call.flash() and not call.efficient()
     assert reason in call.why_math()
+
+
+@pytest.mark.parametrize(
+    ("capability", "widths", "taken"),
+    [
+        ((9, 0), (256, 256), True),
+        ((10, 0), (256, 256), False),
+        ((10, 0), (192, 128), True),
+        ((8, 0), (192, 128), False),
+    ],
+)
+def test_the_heads_that_cudnn_takes(capability, widths, taken):
+    query, value = (heads(width=width) for width in widths)
+    assert Call(query, query, value, None, 0.0, False, False, capability).cudnn() == taken

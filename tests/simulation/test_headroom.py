@@ -29,6 +29,19 @@ def test_group():
 def test_plain():
     hold(900)
 
+@pytest.mark.mem_simulate("cuda", gpu="Mine")
+def test_fraction():
+    torch.cuda.set_per_process_memory_fraction(0.5)
+    hold(600)
+
+@pytest.mark.mem_simulate("cuda", gpu="Mine")
+def test_cycles(memtrack):
+    for _ in range(3):
+        cycle = [hold(400)]
+        cycle.append(cycle)
+        del cycle
+        memtrack.step()
+
 @pytest.mark.mem_simulate("cuda")
 def test_no_card():
     hold(900)
@@ -41,7 +54,7 @@ def test_headroom_decides_the_verdict_and_is_in_every_report(pytester):
     )
     pytester.makepyfile(test_suite=SUITE)
     result = pytester.runpytest(*(f"--memtrack-{kind}=r.{kind}" for kind in ("json", "csv", "markdown")))
-    result.assert_outcomes(passed=3, failed=2)
+    result.assert_outcomes(passed=3, failed=4)
     tests = json.loads((pytester.path / "r.json").read_text())["tests"]
     devices = {name.partition("::test_")[2]: test["devices"]["cuda:0"] for name, test in tests.items()}
     assert {name: (d.get("capacity"), d.get("headroom")) for name, d in devices.items()} == {
@@ -49,10 +62,14 @@ def test_headroom_decides_the_verdict_and_is_in_every_report(pytester):
         "alone[902]": (1000 * MiB, -2 * MiB),
         "group": (1000 * MiB, -100 * MiB),
         "plain": (1000 * MiB, 100 * MiB),
+        "fraction": (1000 * MiB, -100 * MiB),
+        "cycles": (1000 * MiB, -300 * MiB),
         "no_card": (None, None),
     }
     output = " ".join(result.stdout.str().split())
     assert "the card has 1000.00 MiB, less 300.00 MiB for the CUDA context and NCCL" in output
+    assert "set_per_process_memory_fraction allows 500.00 MiB" in output
+    assert "by 300.00 MiB, counting 800.00 MiB that only reference cycles hold" in output
     assert 'add ", context=550MiB" to its line' in output
     result.stdout.fnmatch_lines(["*reserved*headroom*", "*test_plain*900.00 MiB*100.00 MiB"])
     assert "| 100.00 MiB |" in (pytester.path / "r.markdown").read_text()
