@@ -30,6 +30,7 @@ def samples(tests):
     return {
         f"{page.stem.lower()}_{number}": code
         for page in PAGES
+        if page.name != "frameworks.md"  # tests/stacks runs its recipes.
         for number, code in enumerate(blocks(page, "python"), 1)
         if is_test_file(code) == tests
     }
