@@ -64,7 +64,7 @@ class AllocatorMeter:
         """cuBLAS takes its workspace with its first handle. That must not happen inside some module."""
         for device in {p.device for p in model.parameters() if p.is_cuda and p.dim() == 2}:
             with torch.cuda.device(device):
-                torch.cuda.current_blas_handle()  # type: ignore[no-untyped-call]
+                torch.cuda.current_blas_handle()
 
     def interrupt(self) -> None:
         """It sees no op, so the collection waits for the next outermost call."""
