@@ -53,13 +53,13 @@ class _Grown(NamedTuple):
 
 
 class Judge:
-    def __init__(self, loop: Loop, warmup: int, first_links: dict[Site, int]) -> None:
+    def __init__(self, loop: Loop, warmup: int, roots: dict[Site, list[int]]) -> None:
         self._loop = loop
         self._count = len(loop.ends)
         self._start = max(warmup, 1)  # What precedes the loop cannot be told from its first iteration.
         self._middle = (self._start + self._count) // 2 - 1
-        self._first_links = first_links  # When each line first ran `cat`.
-        self._restart = 0  # The latest iteration in which a growing tensor began afresh.
+        self._roots = roots  # When each line made a tensor by `cat` that extends no earlier one.
+        self._restarts = [0, 0]  # The last two iterations in which a growing tensor began afresh.
 
     def accumulated(self, lifetimes: Iterable[Lifetime]) -> list[Kept]:
         groups: dict[object, list[_Aged]] = defaultdict(list)
@@ -72,18 +72,20 @@ class Judge:
         kept = []
         for group in groups.values():
             pile = self._pile(group) or list(self._swollen(group))
-            # What a request returns is its result, unless it outlives the next request.
-            is_result = self._loop.decodes and all(
-                each.lifetime.module_node is None
-                and not each.lifetime.garbage
-                and self._iteration(each.lifetime.born) >= self._restart
-                for each in pile
-            )
-            kept += [] if is_result else pile
+            if not (self._loop.decodes and all(self._is_result(each.lifetime) for each in pile)):
+                kept += pile
         piled = {each.lifetime.group for each in kept}
         if self._loop.decodes:  # Each request grows its cache and its result, so a leak must span two.
-            grown = [each for each in grown if each.first + 1 < self._restart < each.last]
+            grown = [each for each in grown if each.first + 1 < self._restarts[1] < each.last]
         return kept + [each.kept for each in grown if each.kept.lifetime.group not in piled]
+
+    def _is_result(self, lifetime: Lifetime) -> bool:
+        """Whether it is part of what a request returns, as each token's scores may be."""
+        # The caller's variable still has the previous request's result while the last one runs.
+        since = self._restarts[0] - 1 if _is_librarys(lifetime) else self._restarts[1]
+        return (
+            lifetime.module_node is None and not lifetime.garbage and self._iteration(lifetime.born) >= since
+        )
 
     def _iteration(self, time: int) -> int:
         return bisect_left(self._loop.ends, time)
@@ -135,9 +137,13 @@ class Judge:
         if lifetime.link is None or len(sizes) < 2:
             return None
         began = min(sizes)
-        if began > self._start and self._iteration(self._first_links[root.site]) < began:
-            self._restart = max(self._restart, began)
+        roots = self._roots[root.site]
+        if began > self._start and self._iteration(roots[0]) < began:
+            before = self._iteration(roots[bisect_left(roots, self._loop.ends[began - 1] + 1) - 1])
+            self._restarts = max(self._restarts, [before, began], key=lambda pair: pair[1])
             return None
+        if self._loop.module_node and _is_librarys(lifetime) and len(lifetime.subject.shape or ()) == 1:
+            return None  # An evaluation gathers one number for each example, as Hugging Face's Trainer does.
         if len(sizes) < _PILE or (max(sizes) <= self._middle and not self._outlasts_warmup(sizes)):
             return None
         since = max((each for each in sizes if each < self._start), default=began)
@@ -158,3 +164,8 @@ class Judge:
         if min(rises) > 0 and all(a == b for a, b in pairwise(rises)):
             newest = max((a.lifetime for a in group if a.stop == self._count), key=lambda each: each.born)
             yield Kept(newest, Fraction(rises[0], newest.nbytes))
+
+
+def _is_librarys(lifetime: Lifetime) -> bool:
+    """Whether a line in an installed library made it, outside any module. Only that has a user's line too."""
+    return lifetime.site[3] is not None and lifetime.module_node is None

@@ -47,7 +47,7 @@ class Loops:
         self.steps: list[Ending] = []
         self.steps_are_calls = False
         self.callers: dict[object, Caller] = {}
-        self.first_links: dict[Site, int] = {}
+        self.roots: defaultdict[Site, list[int]] = defaultdict(list)
         self._sees_ops = sees_ops
 
     def accumulations(self, lifetimes: list[Lifetime]) -> list[Accumulation]:
@@ -58,7 +58,7 @@ class Loops:
         known: set[object] = set()
         for loop, only_unused_graphs in self._loops():
             during = lifetimes[bisect_left(births, loop.begin) : bisect_left(births, loop.ends[-1] + 1)]
-            kept = Judge(loop, self.warmup, self.first_links).accumulated(during)
+            kept = Judge(loop, self.warmup, self.roots).accumulated(during)
             if only_unused_graphs and (
                 all(each.lifetime.kind != "graph" for each in kept)
                 or any(each.used_by_backward for each in during)

@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 LOOPS = {}
+QUIET = {"report_to": [], "disable_tqdm": True, "save_strategy": "no", "use_cpu": True}
 
 
 def loop(function):
@@ -129,7 +130,6 @@ def trainer(lengths, keep, step):
             return loss
 
     data = [{"input_ids": ids, "labels": ids} for ids in (torch.randint(32, (n,)) for n in lengths[:8])]
-    quiet = {"report_to": [], "disable_tqdm": True, "save_strategy": "no", "use_cpu": True}
     with tempfile.TemporaryDirectory() as folder:
-        args = TrainingArguments(folder, per_device_train_batch_size=1, num_train_epochs=1, **quiet)
+        args = TrainingArguments(folder, per_device_train_batch_size=1, num_train_epochs=1, **QUIET)
         InOrder(llama(), args, train_dataset=data).train()

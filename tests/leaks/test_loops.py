@@ -210,7 +210,8 @@ def test_beside_a_simulated_gpu(run):
 
 @pytest.mark.parametrize("marker", ["no_leak", "pytest.mark.mem_budget('0B', metric='net')"])
 def test_a_passing_test_never_searches_the_heap(run, monkeypatch, marker):
-    monkeypatch.setattr("pytest_memtrack.tracking.events.holders.search._shortest", None)
+    searches = []
+    monkeypatch.setattr("pytest_memtrack.tracking.events.holders.find_chain", lambda *_: searches.append(1))
     tests = run(f"""
         @{marker}
         def test_loop():
@@ -218,4 +219,8 @@ def test_a_passing_test_never_searches_the_heap(run, monkeypatch, marker):
             for _ in range(20):
                 out = model(torch.ones(2))
     """)
-    assert found(tests) == {"loop": []}
+    assert (found(tests), searches) == ({"loop": []}, [])
+    run(
+        f"KEPT = []\n@{marker}\ndef test_leak(memtrack):\n  for _ in range(6): KEPT.append(torch.ones(1)); memtrack.step()"
+    )
+    assert searches == [1]

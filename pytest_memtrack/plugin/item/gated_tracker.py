@@ -10,7 +10,7 @@ import pytest
 
 from ...measurement import Measurement, default_devices, matching_devices
 from ...tracker import Device, Region
-from ...tracking.events.kept import who_holds
+from ...tracking.events.holders import who_holds
 from ...tracking.events.leaks import LeakWatcher
 from ...tracking.session import Session
 from ..config.plan import Plan
@@ -60,6 +60,8 @@ class GatedTracker(MemtrackFixture):
             return
         with session.lock:
             session.steps.drop_incidental_garbage()
+            if session.meter_name != "tensors":  # It knows addresses, and no object to look for.
+                return
             session.sync()
             for budget in budgets:
                 for device in _devices(session, budget.device):
@@ -68,8 +70,7 @@ class GatedTracker(MemtrackFixture):
                     made = sum(allocation.nbytes for allocation, _ in kept)
                     net = session.ledger.measure_region(region._span, device)[1] if region else made
                     if net > budget.limit:
-                        found = who_holds(kept, getattr(self._test_item, "funcargs", {}))
-                        self._holders[name or ""] = found if session.meter_name == "tensors" else ()
+                        self._holders[name or ""] = who_holds(kept, getattr(self._test_item, "funcargs", {}))
                         return
 
     def completed(self, measurement: Measurement) -> Measurement:

@@ -23,9 +23,7 @@ from ...torchlib.storages import find, parts
 from ..meters.cuda_stats import CudaStats
 from ..meters.tensors import TensorMeter
 from ..state import State
-from .gc import unreachable
-from .holders.search import find_chain, find_cycle, tensor_behind
-from .holders.words import describe_chain, describe_cycle
+from .holders import chain_to, cycles_around
 
 # The low end of what a node takes once backward has freed its tensors. docs/leaks.md has the measurement.
 BYTES_PER_NODE = 600
@@ -102,11 +100,9 @@ class LeakWatcher:
         if self.collections_that_freed < self._next_cycle_search:
             return False
         self._next_cycle_search += 1 + self._next_cycle_search // 2
-        with no_torch_function():
-            if cycle := find_cycle(unreachable(), self._allocations):
-                for part in parts(tensor_behind(cycle.objects[-1])):
-                    if allocation := self._allocations.get(id(part.holder)):
-                        self._holders[allocation.site] = describe_cycle(cycle)
+        for key, sentences in cycles_around(self._allocations).items():
+            if allocation := self._allocations.get(key):
+                self._holders[allocation.site] = sentences
         return True
 
     def _end_iteration(self) -> Ending:
@@ -149,7 +145,8 @@ class LeakWatcher:
                 links[result] = Link(
                     len(self.reserved), out.numel(), out.element_size(), result.site, earlier
                 )
-                self._loops.first_links.setdefault(result.site, len(self.reserved))
+                if earlier is None:
+                    self._loops.roots[result.site].append(len(self.reserved))
 
     def _allocation_of(self, value: object) -> Allocation | None:
         found = parts(value) if isinstance(value, Tensor) else ()
@@ -205,8 +202,7 @@ class LeakWatcher:
                 subject = oldest.subject()
                 if subject is not None and (found.kind == "graph" or self._allocations):
                     self._searches += 1
-                    chain = find_chain({id(subject): subject}, {})
-                    self._holders[group] = describe_chain(chain) if chain else ()
+                    self._holders[group] = chain_to({id(subject): subject}, {})
 
 
 def _groups_by_size(accumulation: Accumulation) -> list[object]:

@@ -7,7 +7,6 @@ import inspect
 import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -39,9 +38,8 @@ class Cycle(NamedTuple):
     objects: list[object]  # From that object to the tensor.
 
 
-@cache
 def is_node(kind: type) -> bool:
-    return any("next_functions" in vars(base) for base in type.mro(kind))
+    return any("next_functions" in vars(base) for base in kind.__mro__)
 
 
 def is_array(kind: type) -> bool:
