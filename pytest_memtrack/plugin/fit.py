@@ -47,7 +47,7 @@ def _written_value(item: pytest.Item, name: str) -> object:
 
 
 def _parametrized(item: pytest.Item) -> dict[str, Any]:
-    return item.callspec.params if hasattr(item, "callspec") else {}  # type: ignore[no-any-return]
+    return item.callspec.params if hasattr(item, "callspec") else {}
 
 
 @pytest.hookimpl(trylast=True)
