@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Sequence
 
 import pytest
@@ -69,6 +70,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return USAGE_ERROR
     print(describe(results[0], listener.root))
     own_status = _status(results[0])
+    for file in filter(os.path.isfile, job.reports.values()):
+        print(f"Wrote {file}")
     return USAGE_ERROR if status and not own_status else own_status  # A report could not be written.
 
 

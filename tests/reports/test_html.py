@@ -129,7 +129,7 @@ def test_a_simulated_run_shows_its_card_and_every_budget(opened):
         for n in ("allocated", "reserved", "budget")
     ]
     assert [height / heights[1] for height in heights] == pytest.approx([0.75, 1, 1.05])
-    expect(shown.locator(".chart")).to_contain_text("↑ budget 4.00 GiB, off the scale")
+    expect(shown.locator(".distant")).to_have_text("↑ Far above this scale: card 8.00 GiB, budget 4.00 GiB")
     expect(shown.locator(".collectives")).to_have_count(2)
     page.get_by_label("Device").select_option(index=1)
     expect(shown.locator(".collectives")).to_have_count(0)
@@ -207,6 +207,31 @@ def test_a_choice_of_rank_with_its_collectives(opened):
     expect(shown.locator(".collectives").first).to_contain_text("reduce_scatterGPT.blocks.0backward13.00 MiB")
     block = shown.locator(".row", has=page.get_by_text("GPT.blocks.0", exact=True))
     assert block.locator("span").all_text_contents()[-2:] == ["6.00 MiB", "5.00 MiB"]
+
+
+def test_a_real_run_names_the_exception_and_its_rank_and_draws_a_small_leak(browser, pytester):
+    pytester.makepyfile("""
+        import pytest, torch
+
+        @pytest.mark.mem_distributed(4, rank=(0, 3))
+        def test_raises():
+            rank = torch.distributed.get_rank()
+            kept = torch.ones(1000 - rank)
+            if rank == 3: raise KeyError("lr")
+
+        @pytest.mark.mem_no_leak
+        def test_leaks():
+            model, kept = torch.nn.Sequential(torch.nn.Linear(64, 1)), []
+            for _ in range(6): kept.append(model(torch.ones(64)).detach())
+    """)
+    pytester.runpytest("--memtrack-html=report.html").assert_outcomes(failed=2)
+    with browser.new_page() as page:
+        page.goto((pytester.path / "report.html").as_uri())
+        leaks, raises = page.locator(".test").all()
+        expect(raises.locator(".reason")).to_have_text("[rank 3] KeyError: 'lr'")
+        expect(raises.locator("select")).to_have_value("cpu, rank 3 of 4")
+        expect(leaks.locator(".row:has(mark):visible > code")).to_have_text("Sequential.0 leak")
+        expect(leaks.locator(".level")).to_have_text([f"step {n + 1}+{4 * n} B" for n in range(6)])
 
 
 def test_names_stay_text(opened):

@@ -78,6 +78,8 @@ class Controller:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if terminalreporter.no_summary:
+            return
         lines = []
         run = self._run
         if run and (

@@ -46,6 +46,8 @@ class Chart {
     this.top = 1.06 * Math.max(highest, ...data.rules.map((rule) => rule.bytes).filter((b) => b <= 3 * highest));
     this.edges = [...data.ticks, data.ticks.at(-1) + 1].map((tick) => this.x(tick));
     this.labels = [];
+    const distant = data.rules.filter((rule) => rule.bytes > this.top).map((rule) => `${rule.name} ${size(rule.bytes)}`);
+    if (distant.length) block(figure, "p", "distant").textContent = `↑ Far above this scale: ${distant.join(", ")}`;
     this.svg = shape(figure, "svg", {
       class: "chart", viewBox: `0 0 ${this.width} ${HEIGHT}`, tabindex: 0, role: "img",
       "aria-label": `Memory over time, peaking at ${size(this.totals[this.peak])}. The arrow keys move through it.`,
@@ -134,16 +136,14 @@ class Chart {
   }
 
   drawMarks() {
-    for (const { kind, bytes } of this.data.rules.filter((rule) => rule.bytes <= this.top)) {
+    const drawn = this.data.rules.filter((rule) => rule.bytes <= this.top);
+    for (const { kind, bytes } of drawn) {
       shape(this.svg, "line", { class: kind, x1: LEFT, x2: this.right, y1: this.y(bytes), y2: this.y(bytes) });
     }
     const [x, y] = [this.edges[this.peak], this.y(this.totals[this.peak])];
     shape(this.svg, "circle", { class: "peak", cx: x, cy: y, r: 5 });
     this.label(`peak ${size(this.totals[this.peak])}`, x, y - 5);
-    for (const { name, bytes } of this.data.rules) {
-      const text = bytes > this.top ? `↑ ${name} ${size(bytes)}, off the scale` : `${name} ${size(bytes)}`;
-      this.label(text, LEFT, bytes > this.top ? TOP + 15 : Math.max(TOP + 4, this.y(bytes) - 5));
-    }
+    for (const { name, bytes } of drawn) this.label(`${name} ${size(bytes)}`, LEFT, Math.max(TOP + 4, this.y(bytes) - 5));
     for (const { name, tick, bytes } of this.data.snapshots) {
       const [x, y] = [Math.min(this.right, this.x(tick)), this.y(bytes)];
       const diamond = shape(this.svg, "path", { class: "snapshot", d: `M${x} ${y - 6}l6 6l-6 6l-6-6z` });
