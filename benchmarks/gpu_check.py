@@ -21,7 +21,7 @@ import torch
 from tabulate import tabulate
 from torch import nn
 
-from benchmarks.published_models import ViT
+from benchmarks.workloads.models import ViT
 from examples import llama3
 from examples.models import GPT
 from pytest_memtrack.distributed.groups import fake_group

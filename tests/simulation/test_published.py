@@ -1,38 +1,10 @@
-"""Figures that other people measured on GPUs, and the script that measures more."""
+"""The script that measures figures on a real GPU."""
 
 import pytest
 
-from benchmarks import gpu_check, published
+from benchmarks import gpu_check
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.MemtrackWarning")
-
-MISSES = {"vit-finetune-bf16", "vit-finetune-bf16-batch-16"}  # The manual states them.
-EXACT = {"fairscale", "fairscale-checkpointed", "small-product", "one-tensor"}
-SLOW_VARIANTS = {"torchtitan-expandable", "vit-finetune-bf16-batch-16"}
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        # torchtitan's H100 has 96 GB: the H200 has the same kernels, and room for it.
-        pytest.param(
-            case,
-            id=case.name,
-            marks=pytest.mark.mem_simulate("cuda", gpu=case.gpu if isinstance(case.gpu, str) else "H200"),
-        )
-        for case in published.CASES
-        if case.name not in SLOW_VARIANTS
-    ],
-)
-def test_published_figure(case):
-    predicted = case.predict()
-    if case.name in MISSES:
-        error = max(abs(predicted[name] / size - 1) for name, size in case.published.items())
-        assert 0.03 < error < 0.06, "The miss has gone, or has grown: the manual is out of date."
-        pytest.xfail(f"misses the published figure by {error:.1%}")
-    for name, size in case.published.items():
-        exact = case.name in EXACT or (case.name == "fairscale-nine-layers" and name != "peak")
-        assert predicted[name] == pytest.approx(size, rel=0 if exact else 0.05, abs=0), name
 
 
 @pytest.mark.mem_simulate("cuda", gpu="T4")

@@ -58,18 +58,23 @@ def split_heads(x, heads=12):
 
 
 class BookAttention(nn.Module):
-    """Three projections, a stored mask that is filled in place, and dropout on the weights."""
+    """Three projections, a mask that is filled in place, and dropout on the weights."""
 
-    def __init__(self, width, context):
+    def __init__(self, width, context, stored=True):
         super().__init__()
         self.projections = nn.ModuleList(nn.Linear(width, width, bias=False) for _ in range(3))
         self.out = nn.Linear(width, width)
-        self.register_buffer("future", torch.ones(context, context).triu(1))
+        self.register_buffer("future", torch.ones(context, context).triu(1) if stored else None)
 
     def forward(self, x):
         k, q, v = (split_heads(layer(x)) for layer in self.projections)
         length = x.size(1)
-        scores = (q @ k.mT).masked_fill_(self.future.bool()[:length, :length], -math.inf)
+        scores = q @ k.mT
+        if self.future is None:
+            future = torch.ones(length, length, dtype=torch.bool, device=x.device).triu(1)
+        else:
+            future = self.future.bool()[:length, :length]
+        scores.masked_fill_(future, -math.inf)
         weights = (scores / math.sqrt(k.size(-1))).softmax(-1)
         weights = F.dropout(weights, 0.1, self.training)
         return self.out((weights @ v).transpose(1, 2).flatten(2))
@@ -136,12 +141,3 @@ class GPT2(nn.Module):
     def forward(self, ids):
         tokens, positions = self.tokens(ids), self.positions(torch.arange(ids.size(1), device=ids.device))
         return self.head(self.norm(self.blocks(self.dropout(tokens + positions))))
-
-
-def rotate_by_position(x, angles):
-    """torchtune's rotation for packed rows: real arithmetic, with a copy of the angles for each token."""
-    positions = torch.arange(x.size(1), device=x.device).expand(len(x), -1)
-    cos, sin = torch.view_as_real(angles)[positions].unsqueeze(2).unbind(-1)
-    pairs = x.float().unflatten(-1, (-1, 2))
-    turned = [pairs[..., 0] * cos - pairs[..., 1] * sin, pairs[..., 1] * cos + pairs[..., 0] * sin]
-    return torch.stack(turned, -1).flatten(3).to(x.dtype)

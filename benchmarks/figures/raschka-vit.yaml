@@ -1,0 +1,21 @@
+source: Sebastian Raschka's ViT runs
+url: https://github.com/rasbt/pytorch-memory-optim/blob/main/logs.md
+versions: a torch nightly of June 2023
+gpu: A100
+unit: GB
+workload: vit.finetune
+standing: revised
+rows:
+  vit-finetune-fp32:
+    what: ViT-L/16, batch 64, fp32
+    arguments: {batch: 64, dtype: float32}
+    figures: {peak reserved: 26.79}
+    note: The script's validation pass was added to these three after their first run. It moved none of them.
+  vit-finetune-bf16:
+    what: The same in bf16
+    arguments: {batch: 64, dtype: bfloat16}
+    figures: {peak reserved: 13.82}
+  vit-finetune-bf16-batch-16:
+    what: The same at batch 16
+    arguments: {batch: 16, dtype: bfloat16}
+    figures: {peak reserved: 5.69}
