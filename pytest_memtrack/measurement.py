@@ -22,6 +22,8 @@ PHASES = ("forward", "backward", "optimizer")
 MODULE_METRICS = ("parameters", "buffers", "inputs", "outputs", "retained", "forward_peak", "backward_peak")
 # Labels for a 16-bit copy of a weight made under autocast, and for one that autocast's cache can keep.
 WEIGHT_CAST, CACHED_WEIGHT_CAST = "weight_cast", "cached_weight_cast"
+# For a gradient that FSDP kept whole after its module's backward, and an all-gather that backward never used.
+UNREDUCED_GRADIENT, UNUSED_PREFETCH = "unreduced_gradient", "unused_prefetch"
 SNAPSHOT_POINTS = (
     "pre_forward",
     "peak_forward",

@@ -33,3 +33,16 @@ def fsdp2_state_has_several_groups() -> bool:
 def dtensor_caches_redistribution_planners() -> bool:
     redistribute = importlib.import_module("torch.distributed.tensor._redistribute")
     return hasattr(redistribute, "clear_redistribute_planner_cache")
+
+
+@cache
+def pipelines_infer_gradient_shapes() -> bool:
+    """Stages vote on whether to infer shapes, and send them both ways. They used to go forward only."""
+    return hasattr(importlib.import_module("torch.distributed.pipelining").PipelineStage, "_recv_meta")
+
+
+@cache
+def pipelines_connect_as_they_vote() -> bool:
+    """One method holds that vote and makes the groups between stages."""
+    schedules = importlib.import_module("torch.distributed.pipelining.schedules")
+    return hasattr(schedules._PipelineSchedule, "_initialize_pipeline_distributed_state")
