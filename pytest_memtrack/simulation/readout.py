@@ -10,6 +10,8 @@ from ..results import Finding, Verdict
 from ..sizes import format_size
 from .state import Run
 
+_SEVERAL_COMMUNICATORS = 6 * 10**9  # As measured in https://github.com/NVIDIA/nccl/issues/864.
+
 
 def with_card_figures(measurement: Measurement, run: Run) -> Measurement:
     devices, notes = dict(measurement.devices), list(measurement.notes)
@@ -20,7 +22,7 @@ def with_card_figures(measurement: Measurement, run: Run) -> Measurement:
             if (name := f"cuda:{index}") in devices and allocator.headroom is not None:
                 headroom = allocator.headroom - devices[name].hidden_by_collections
                 devices[name] = replace(devices[name], capacity=run.total, headroom=headroom)
-                notes += _unallowed_for(run, headroom)
+                notes += _unallowed_for(run, headroom) + _other_communicators(run, headroom)
             late = run.late_frees.get(index)
             if late and late.most * 100 >= allocator.stats["reserved_bytes"]["all"].peak:
                 notes.append(
@@ -65,6 +67,17 @@ def with_diagnosis(verdict: Verdict, run: Run) -> Verdict:
                     math_attention=tuple(call for (on, _), call in run.math_attention.items() if on == name),
                 )
     return replace(verdict, measurement=replace(verdict.measurement, devices=devices))
+
+
+def _other_communicators(run: Run, headroom: int) -> list[str]:
+    allowed = run.gpu.nccl or 0
+    if not (run.subgroups and allowed and 0 <= headroom < _SEVERAL_COMMUNICATORS - allowed):
+        return []
+    return [
+        f"The run made several process groups, and the {format_size(allowed)} allowed for NCCL covers one. "
+        f"Three or more have been seen to take {format_size(_SEVERAL_COMMUNICATORS)}, which would not fit. "
+        "Set nccl= in memtrack_gpus to what your job takes."
+    ]
 
 
 def _unallowed_for(run: Run, headroom: int) -> list[str]:

@@ -65,7 +65,7 @@ class Run:
         self.allocators: dict[int, CachingAllocator] = {}
         self.lock = threading.RLock()
         self.fractions: dict[int, float] = {}  # From `set_per_process_memory_fraction`.
-        self.process_group = False
+        self.process_group = self.subgroups = False
         self.logs: dict[int, RequestLog] = {}
         self.histories: dict[int, History] = {}
         self.math_attention: dict[tuple[str, Line], MathAttention] = {}  # By device and line.
@@ -115,9 +115,11 @@ class Run:
 
     def notice_process_group(self) -> None:
         """NCCL's allowance applies from then on, even after the group has been destroyed."""
-        if not self.process_group and torch.distributed.is_available() and torch.distributed.is_initialized():
-            self.process_group = True
-            self.update_capacities()
+        if not self.subgroups and torch.distributed.is_available() and torch.distributed.is_initialized():
+            self.subgroups = torch.distributed.get_pg_count() > 1
+            if not self.process_group:
+                self.process_group = True
+                self.update_capacities()
 
     def begin_pool(self, index: int, pool_id: PoolId) -> None:
         """As torch's `beginAllocateToPool`: until `end_pool`, every stream allocates in this private pool."""

@@ -97,3 +97,19 @@ def test_the_allowance_covers_the_published_contexts(name, measured_mib):
 def test_bad_options(options, error):
     with pytest.raises(ValueError, match=error):
         parse_card(f"Mine = 8GiB, 8.0, {options}")
+
+
+def test_a_tight_fit_with_several_groups_gets_a_note(pytester):
+    pytester.makepyfile("""
+        import pytest, torch
+
+        @pytest.mark.mem_simulate("cuda", gpu="H100")
+        @pytest.mark.mem_distributed(4)
+        @pytest.mark.parametrize(("mesh", "size"), [((2, 2), 75), ((2, 2), 70), (None, 75)])
+        def test_it(mesh, size):
+            mesh and torch.distributed.init_device_mesh("cuda", mesh)
+            torch.empty(size * 2**28, device="cuda")
+    """)
+    result = pytester.runpytest()
+    result.assert_outcomes(passed=3)
+    result.stdout.fnmatch_lines(["Note: The run made several process groups*::test_it?mesh0-75?)"])
