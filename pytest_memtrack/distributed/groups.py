@@ -17,15 +17,17 @@ from ..errors import MemtrackError
 from ..patches import Patches
 from ..torchlib import c10d
 from ..torchlib.c10d import undeclared
+from .post import Post
 
 _TORCHRUN_LAG_SECONDS = 300
 _torchrun_attempts: Counter[str] = Counter()
 
 
 @contextmanager
-def fake_group(world_size: int, rank: int) -> Iterator[None]:
+def fake_group(world_size: int, rank: int, post: Post | None = None) -> Iterator[None]:
+    """With `post`, the rank can receive objects that other ranks send."""
     _require("fake")
-    from . import launcher
+    from . import launcher, objects
     from .interception import intercepting
 
     c10d.register_fake_backend()
@@ -33,6 +35,8 @@ def fake_group(world_size: int, rank: int) -> Iterator[None]:
         c10d.keep_dynamo_rules(patches)
         with _default_group("fake", rank, world_size, undeclared.HashStore()):
             launcher.pose(patches, rank, world_size)
+            if post:
+                objects.exchange(patches, post)
             yield
 
 

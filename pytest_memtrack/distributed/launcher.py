@@ -11,7 +11,7 @@ import torch.distributed as dist
 
 from ..errors import MemtrackError
 from ..patches import Patches
-from ..torchlib import c10d
+from ..torchlib import c10d, lone_rank
 from ..torchlib.c10d import undeclared
 from .torchrun import variables
 
@@ -21,6 +21,7 @@ def pose(patches: Patches, rank: int, world_size: int) -> None:
     for name, value in variables(rank, world_size).items():
         patches.environ(name, value)
     c10d.fake_every_backend(patches)
+    lone_rank.patch(patches)
 
     def initialising(initialise: Callable[..., None]) -> Callable[..., None]:
         def init_process_group(*args: Any, **kwargs: Any) -> None:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import pickle
+from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import torch.distributed as dist
@@ -13,6 +15,7 @@ from ..errors import MemtrackError
 from ..patches import Patches
 from ..torchlib import c10d
 from ..torchlib.private import uncompiled, unset_fake_temporarily
+from .post import Letter, Post
 
 Answer = Callable[[Callable[[], Any], dict[str, Any]], Any]
 
@@ -21,11 +24,49 @@ def patch(patches: Patches) -> None:
     answers: dict[str, Answer] = {
         "all_gather_object": _with_real_bytes,
         "gather_object": _with_real_bytes,
-        "send_object_list": _with_real_bytes,
+        "send_object_list": _keep,
         "broadcast_object_list": _keep,
         "scatter_object_list": _scatter,
         "recv_object_list": _receive,
     }
+    _answer(patches, answers)
+
+
+def exchange(patches: Patches, post: Post) -> None:
+    """Let `recv_object_list` have what its source's `send_object_list` sends."""
+    counts: Counter[tuple[int, int]] = Counter()
+
+    def next_letter(source: int, destination: int) -> Letter:
+        counts[source, destination] += 1
+        return source, destination, counts[source, destination]
+
+    def send(run: Callable[[], Any], arguments: dict[str, Any]) -> None:
+        with unset_fake_temporarily():
+            content = pickle.dumps(list(arguments["object_list"]))
+        post.send(next_letter(dist.get_rank(), _peer(arguments, "dst")), content)
+
+    def receive(run: Callable[[], Any], arguments: dict[str, Any]) -> int:
+        source = _peer(arguments, "src")
+        content = post.receive(next_letter(source, dist.get_rank()))
+        with unset_fake_temporarily():
+            arguments["object_list"][:] = pickle.loads(content)
+        return source
+
+    _answer(patches, {"send_object_list": send, "recv_object_list": receive})
+
+
+def _peer(arguments: dict[str, Any], name: str) -> int:
+    """The global rank that is given as `name`, or within its group as `group_name`."""
+    if (rank := arguments.get(name)) is not None:
+        return int(rank)
+    if (rank := arguments.get(f"group_{name}")) is None:
+        raise MemtrackError(
+            f"On the fake backend, an object's sender and receiver must be named: give `{name}`."
+        )
+    return dist.get_process_group_ranks(arguments.get("group") or dist.group.WORLD)[int(rank)]
+
+
+def _answer(patches: Patches, answers: dict[str, Answer]) -> None:
     for name, answer in answers.items():
         c10d.wrap_under_all_names(patches, getattr(dist, name), partial(_on_fake_group, answer))
 
@@ -33,6 +74,7 @@ def patch(patches: Patches) -> None:
 def _on_fake_group(answer: Answer, collective: Callable[..., Any]) -> Callable[..., Any]:
     signature = inspect.signature(inspect.unwrap(collective))
 
+    @wraps(collective)
     def object_collective(*args: Any, **kwargs: Any) -> Any:
         arguments = signature.bind(*args, **kwargs).arguments
         run = partial(collective, *args, **kwargs)
@@ -48,7 +90,7 @@ def _with_real_bytes(run: Callable[[], Any], arguments: dict[str, Any]) -> Any:
 
 
 def _keep(run: Callable[[], Any], arguments: dict[str, Any]) -> None:
-    """As with tensors, the source is taken to hold what this rank does."""
+    """Nothing moves. As with tensors, a broadcast's source is taken to hold what this rank does."""
 
 
 def _scatter(run: Callable[[], Any], arguments: dict[str, Any]) -> None:

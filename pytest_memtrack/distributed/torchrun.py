@@ -36,3 +36,10 @@ def real_place() -> tuple[int, int] | None:
     if os.environ.get("TORCHELASTIC_RUN_ID", _FAKE_RUN_ID) == _FAKE_RUN_ID:
         return None
     return int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+
+
+def unposed() -> dict[str, str]:
+    """The environment, less the variables of a fake rank that this process is playing."""
+    posing = os.environ.get("TORCHELASTIC_RUN_ID") == _FAKE_RUN_ID
+    posed = variables(0, 1) if posing else {}
+    return {name: value for name, value in os.environ.items() if name not in posed}

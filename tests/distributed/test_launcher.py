@@ -98,4 +98,4 @@ def test_objects(kind):
     dist.send_object_list([own], dst=2)
     assert (kept[0] is own, share) == (True, ["b"])
     with pytest.raises(MemtrackError, match="Play the rank that sends it"):
-        dist.recv_object_list([None], src=0)
+        dist.scatter_object_list([None], None, src=0)

@@ -11,11 +11,12 @@ from collections.abc import Generator
 
 import pytest
 
+from ...distributed.post import Post
 from .fork import Setting
 from .messages import PARAMETERS, Assignment, Launch
 from .progress import ProgressLine
 from .runner import PATIENCE, PLAYED, Router, Runner, is_skipped
-from .worker import WORKER
+from .worker import WORKER, ParentsPost
 
 __all__ = [
     "PARAMETERS",
@@ -26,6 +27,7 @@ __all__ = [
     "assignment",
     "is_skipped",
     "isolate",
+    "post",
     "run_unreported",
     "show_progress",
 ]
@@ -46,6 +48,16 @@ def assignment(config: pytest.Config) -> Assignment | None:
 def isolate(item: pytest.Item, setting: Setting) -> None:
     """Call it once the wider fixtures are set up. In a child that forks, only the fork returns."""
     item.config.stash[WORKER].isolate(item, setting)
+
+
+def post(item: pytest.Item, launch: Launch) -> Post:
+    """For a fake rank. If the test runs in pytest's own process, `launch` says where other ranks are played."""
+    config = item.config
+    return (
+        ParentsPost(config.stash[WORKER])
+        if WORKER in config.stash
+        else _runner(config).post_office(item, launch)
+    )
 
 
 def run_unreported(item: pytest.Item, nextitem: pytest.Item | None) -> list[pytest.TestReport] | None:

@@ -9,6 +9,8 @@ from typing import Any
 
 import pytest
 
+from ...distributed.post import Letter
+
 # A test's file and the names below it. Node ids will not do, because xdist may add a group to them.
 Address = tuple[str, ...]
 # Values for a test's parameters. Set on the parent's item, they are on the child's before its set-up.
@@ -49,6 +51,7 @@ class Assignment:
     rank: int  # Of this process, or the fake rank that it is to play.
     rendezvous: str  # A path that every rank of this attempt is given, and that does not exist yet.
     parameters: dict[str, int] | None  # What the parent's item has under PARAMETERS.
+    until: Letter | None = None  # For a scout: it stops once it has sent this.
 
 
 class _BuiltinPickler(pickle.Pickler):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shutil
 import sys
@@ -14,8 +13,10 @@ from typing import Any
 
 import pytest
 
+from ...distributed import torchrun
 from ..payload import unpack
 from .messages import Assignment, Launch, Start
+from .post import PostOffice
 from .process import Child
 from .progress import ProgressLine
 from .stacks import format_stack
@@ -43,6 +44,8 @@ class ChildRun:
 
 
 class Pool:
+    _post: PostOffice  # Of the test that is running.
+
     def __init__(self, config: pytest.Config, launch: Launch, files: list[str], scratch: Path) -> None:
         self.launch = launch
         self.files = files
@@ -61,7 +64,11 @@ class Pool:
 
     def _start(self, rank: int) -> Child:
         config, invocation = self._config, self._config.invocation_params
-        env = {"COLUMNS": str(shutil.get_terminal_size().columns), **os.environ, **dict(self.launch.env)}
+        env = {
+            "COLUMNS": str(shutil.get_terminal_size().columns),
+            **torchrun.unposed(),
+            **dict(self.launch.env),
+        }
         if self.launch.ranks:
             env.update(dict.fromkeys(("RANK", "LOCAL_RANK"), str(rank)))
             env.update(dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(self.launch.ranks)))
@@ -78,8 +85,11 @@ class Pool:
         )
         return Child(self.launch, start, env, invocation.dir)
 
-    def run(self, task: Assignment, patience: float | None, progress: ProgressLine) -> list[ChildRun]:
+    def run(
+        self, task: Assignment, patience: float | None, post: PostOffice, progress: ProgressLine
+    ) -> list[ChildRun]:
         """Run a test in every process. If any of them does not see it through, all are killed."""
+        self._post = post
         child_runs = [ChildRun(rank if self.launch.ranks else None) for rank in range(len(self.children))]
         try:
             try:
@@ -164,6 +174,10 @@ class Pool:
                     add_teardown(child_run.reports[-1], report)
                 else:  # The fork stopped short, for a rerun.
                     child_run.reports.append(report)
+            case ("letter", letter, content):
+                self._post.send(letter, content)
+            case ("wants", letter):
+                child.send(self._post.answer(letter))
             case ("used up",):
                 child_run.used_up = True
             case ("warning", *details):

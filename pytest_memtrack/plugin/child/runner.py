@@ -8,15 +8,18 @@ import tempfile
 import warnings
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 from _pytest.skipping import evaluate_skip_marks
 
+from ...distributed.post import Letter
 from .merging import failed_run, merge
 from .messages import PARAMETERS, Assignment, Launch
-from .pool import ChildRun, Pool, add_teardown, is_subtest
+from .pool import ChildRun, Pool, add_teardown, failing_findings, is_subtest
+from .post import PostOffice
 from .progress import ProgressLine
 from .worker import address
 
@@ -81,6 +84,22 @@ class Runner:
         self._tear_down_here(item, nextitem, reports)
         return reports
 
+    def post_office(self, item: pytest.Item, launch: Launch) -> PostOffice:
+        scouts = replace(launch, name=f"{launch.name}, another rank")
+
+        def scout(letter: Letter) -> str:
+            task = Assignment(
+                address(item), address(item), letter[0], "", item.stash.get(PARAMETERS, None), letter
+            )
+            (child_run,) = self._pool(item, scouts).run(task, None, post, self.progress)
+            if not launch.forks or child_run.rerun_follows:
+                self._close(scouts.name)
+            failures = (r for r in child_run.reports if not (r.passed or r.skipped or failing_findings(r)))
+            return child_run.problem or "\n".join(report.longreprtext for report in failures)
+
+        post = PostOffice(scout)
+        return post
+
     def _plan(self, item: pytest.Item, launch: Launch) -> dict[pytest.Item, pytest.Item | None]:
         """Each test of a launch, with the one that comes after it."""
         if item not in self._plans.get(launch, ()):
@@ -94,6 +113,7 @@ class Runner:
         if os.name != "posix":
             self._refusals[launch] = f"{launch.name} needs Linux or macOS: on Windows, use WSL."
         child_runs: list[ChildRun] = []
+        post = self.post_office(item, launch)
         played = item.stash.get(PLAYED, (0,))
         for rank in played:
             if launch in self._refusals:
@@ -104,7 +124,7 @@ class Runner:
             )
             pool = self._pool(item, launch)
             try:
-                child_runs += pool.run(task, item.stash.get(PATIENCE, None), self.progress)
+                child_runs += pool.run(task, item.stash.get(PATIENCE, None), post, self.progress)
             finally:
                 self.progress.clear()
             if PLAYED in item.stash:

@@ -15,6 +15,8 @@ from typing import Any
 
 import pytest
 
+from ...distributed.post import Letter
+from ...errors import MemtrackError
 from . import fork, traces
 from .messages import PARAMETERS, Address, Assignment, Start, encode_event
 
@@ -47,6 +49,26 @@ def address(item: pytest.Item) -> Address:
     return (str(item.path), *(node.name for node in chain[max(files, default=0) + 1 :]))
 
 
+class ParentsPost:
+    """The parent's PostOffice, as a child reaches it."""
+
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def send(self, letter: Letter, content: bytes) -> None:
+        self._worker.send("letter", letter, content)
+        if letter == self._worker.assignment.until:
+            pytest.skip("it has sent what another rank waits for")
+
+    def receive(self, letter: Letter) -> bytes:
+        answer: bytes | str | None = self._worker.ask("wants", letter)
+        if answer is None:
+            pytest.skip("another rank must run first")
+        if isinstance(answer, str):
+            raise MemtrackError(answer)
+        return answer
+
+
 class _Unhooked:
     """The terminal reporter without its hooks: live logs still reach it, but it reports nothing itself."""
 
@@ -77,6 +99,11 @@ class Worker:
         data = encode_event(kind, *values)
         with self._sending:
             self._connection.send_bytes(data)
+
+    def ask(self, kind: str, *values: object) -> Any:
+        """Send an event that the parent answers."""
+        self.send(kind, *values)
+        return self._connection.recv()
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, object, object]:

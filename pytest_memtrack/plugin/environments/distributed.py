@@ -23,6 +23,7 @@ MARKER = "mem_distributed"
 DEFAULT_TIMEOUT = 30
 # Far more processes than one machine can run is a mistake for the fake backend.
 MOST_LOCAL_RANKS = 32
+FAKE_RANKS = child.Launch("fake ranks", prepare="pytest_memtrack.tracker", forks=True)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _route(item: pytest.Item) -> child.Launch | None:
         return None
     if group is not None and isinstance(group.rank, tuple):
         item.stash[child.PLAYED] = group.rank
-        return child.Launch("fake ranks", prepare="pytest_memtrack.tracker", forks=True)
+        return FAKE_RANKS
     if group is None or group.backend == "fake" or torchrun.real_place() or child.is_skipped(item):
         return None
     item.stash[child.PATIENCE] = group.timeout
@@ -146,8 +147,9 @@ def _make_group(item: pytest.Item, group: Group, stack: ExitStack) -> None:
 def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, AbstractContextManager[Any]]:
     from ...distributed import groups
 
-    if group.backend == "fake" and isinstance(group.rank, int):
-        return None, groups.fake_group(group.world_size, group.rank)
+    task = child.assignment(item.config)
+    if group.backend == "fake" and isinstance(group.rank, int) and not (task and task.until):
+        return None, groups.fake_group(group.world_size, group.rank, child.post(item, FAKE_RANKS))
     if group.backend != "fake" and (launched := torchrun.real_place()):
         rank, world_size = launched
         if world_size != group.world_size:
@@ -156,14 +158,13 @@ def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, Abstrac
                 "Start as many, or run plain pytest, which starts the ranks itself."
             )
         return rank, groups.torchrun_group(group.backend, rank, world_size, item.nodeid, group.timeout)
-    task = child.assignment(item.config)
     if task is None:
         raise MemtrackError(
             f"{item.nodeid} needs a process for each rank, but another plugin ran it in this process. "
             'Turn that plugin off for this test, or choose backend="fake" and a single rank.'
         )
     if group.backend == "fake":
-        return task.rank, groups.fake_group(group.world_size, task.rank)
+        return task.rank, groups.fake_group(group.world_size, task.rank, child.post(item, FAKE_RANKS))
     return task.rank, groups.local_group(
         group.backend, task.rank, group.world_size, task.rendezvous, group.timeout
     )

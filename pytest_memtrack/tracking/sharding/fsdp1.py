@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ...measurement import UNREDUCED_GRADIENT
 from ...torchlib.c10d import cut
 from .collectives import Collectives
 from .probe import Probe
@@ -116,6 +117,8 @@ class FSDP1Watcher(Watcher):
         with self.collectives.on_behalf_of(handle._fully_sharded_module):
             yield
         self._claim_gradient(handle)
+        if handle.uses_sharded_strategy and not state._sync_gradients:
+            self.probe.describe(handle.flat_param.grad, UNREDUCED_GRADIENT)
 
 
 def _shard_of(handle: Any) -> torch.Tensor:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from ...measurement import UNREDUCED_GRADIENT, UNUSED_PREFETCH
 from ...torchlib import features
 from .collectives import Collectives
 from .probe import Probe
@@ -29,6 +30,7 @@ class FSDP2Watcher(Watcher):
         self.around(library.FSDPParamGroup, "unshard", self._gathering)
         self.around(library.FSDPParamGroup, "wait_for_unshard", self._gathering)
         self.around(library.FSDPParamGroup, "post_backward", self._reducing)
+        self.around(library.FSDPParamGroup, "finalize_backward", self._finishing)
         self.around(library.FSDPParam, "init_all_gather_outputs", self._unsharding)
         self.around(library.FSDPParam, "init_unsharded_param", self._unsharding)
         self.around(library.FSDPParam, "to_sharded_post_forward", self._unsharding)
@@ -81,6 +83,16 @@ class FSDP2Watcher(Watcher):
         for param in group.fsdp_params:
             self._claim_whole(param)  # Without a sync, the gradient may now be held in another dtype.
             self.claim(param.sharded_param, "grad", "gradient", group.modules[0])
+            if not group.reduce_grads:
+                whole = getattr(getattr(param, "_unsharded_param", None), "grad", None)
+                for gradient in (whole, param.unsharded_accumulated_grad):
+                    self.probe.describe(gradient, UNREDUCED_GRADIENT)
+
+    @contextmanager
+    def _finishing(self, group: Any, *_: object) -> Iterator[None]:
+        if group._all_gather_result is not None:
+            self.probe.describe(group._all_gather_result.all_gather_output, UNUSED_PREFETCH)
+        yield
 
 
 def _groups(state: Any) -> list[Any]:

@@ -36,6 +36,15 @@ class Probe:
         """Like `claim`, but only for storage that is already counted and that nothing has claimed."""
         self._claim(tensor, Claim(CATEGORY_INDEX[category], self._module_node(module)), firmly=False)
 
+    @uncompiled
+    def describe(self, tensor: Tensor | None, label: str) -> None:
+        """Give the origin of a tensor's storage one of the labels in `measurement.py`, if the meter can."""
+        allocations = getattr(self._state.meter, "allocations", {})
+        for storage, *_ in parts(tensor) if tensor is not None else ():
+            allocation = allocations.get(id(storage))
+            if allocation is not None and allocation.booked is None:  # The ledger files it under its site.
+                allocation.site = (*allocation.site[:-1], label)
+
     @contextmanager
     def allocating(self, category: str, module: nn.Module | None = None) -> Iterator[None]:
         """What this thread allocates meanwhile gets this category and module, unless it is claimed."""
