@@ -23,7 +23,6 @@ from .measurement import (
     matching_devices,
 )
 from .plain import to_plain
-from .reports.tables import table
 from .torchlib import signals
 from .torchlib.private import uncompiled
 from .torchlib.storages import find
@@ -165,6 +164,8 @@ class Tracker:
 
     def table(self, depth: int = 2, units: str = "MiB") -> str:
         """The peak and the per-module snapshots as text."""
+        from .reports.tables import table  # It needs tabulate. The rest of the tracker needs only torch.
+
         return table(self.measurement(), depth, units)
 
     def to_dict(self) -> dict[str, Any]:
