@@ -1,215 +1,276 @@
-"""Runs a spread of workloads on this machine's GPU and in simulation, and prints the simulation's error.
+"""Checks the meters and the simulation against this machine's GPU, and saves its figures for the scoreboard.
 
     python benchmarks/gpu_check.py [name ...]
     python benchmarks/gpu_check.py --simulate H100     # no GPU: the predictions alone
 
-Each run has a process of its own, so that it starts from an empty allocator. None needs more than 6 GiB.
+It needs torch and this checkout, and no network. Each run has a process of its own, so that it starts from an
+empty allocator.
 """
 
 import argparse
-import itertools
+import importlib.metadata
+import importlib.util
 import json
+import os
+import re
 import subprocess
 import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-import torch
-from tabulate import tabulate
-from torch import nn
+from benchmarks.rows import AIM, FIGURES, Row, card_named
+from pytest_memtrack.measurement import METERS
 
-from benchmarks.workloads.models import ViT
-from examples import llama3
-from examples.models import GPT
-from pytest_memtrack.distributed.groups import fake_group
-from pytest_memtrack.simulation.gpu.cards import find_card, parse_card
-from pytest_memtrack.simulation.session import Simulation
-
-AIM = 0.02
-FIGURES = ("allocated", "reserved")
+SECONDS = 540
+PEAKS = ("peak allocated", "peak reserved")
+PROBES = "probes"
 
 
-def train(model, inputs, *, half=False, fused=None, loss=lambda output: output.float().mean()):
-    optimizer = torch.optim.AdamW(model.cuda().parameters(), fused=fused)
-    scaler = torch.amp.GradScaler(init_scale=1.0, enabled=half)
-    inputs = inputs.cuda()
-    for _ in range(3):
-        with torch.autocast("cuda", torch.float16, enabled=half):
-            total = loss(model(inputs))
-        scaler.scale(total).backward()
-        scaler.step(optimizer)
-        scaler.update()
-        optimizer.zero_grad()
-
-
-def mlp():
-    train(
-        nn.Sequential(*(m for _ in range(8) for m in (nn.Linear(2048, 2048), nn.ReLU()))),
-        torch.randn(4096, 2048),
-    )
-
-
-def gpt(checkpointed=(), **options):
-    model = GPT(layers=6, width=512, heads=8, vocabulary=16_384, context=1024, checkpointed=checkpointed)
-    train(model, torch.randint(16_384, (8, 1024)), **options)
-
-
-def encoder():
-    layer = nn.TransformerEncoderLayer(512, 8, dropout=0.1, batch_first=True)
-    train(nn.TransformerEncoder(layer, 4), torch.randn(16, 512, 512))
-
-
-def vit():
-    train(ViT(1000, layers=6, width=768, heads=12), torch.randn(32, 3, 224, 224), half=True)
-
-
-def cnn():
-    widths = (3, 64, 128, 256, 512)
-    stages = (
-        nn.Sequential(
-            nn.Conv2d(before, after, 3, padding=1), nn.BatchNorm2d(after), nn.ReLU(), nn.MaxPool2d(2)
-        )
-        for before, after in itertools.pairwise(widths)
-    )
-    train(nn.Sequential(*stages), torch.randn(64, 3, 128, 128))
-
-
-def lstm():
-    train(nn.LSTM(512, 1024, 2), torch.randn(64, 128, 512), loss=lambda output: output[0].mean())
-
-
-def hugging_face(generate):
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    config = LlamaConfig(
-        hidden_size=1024,
-        intermediate_size=2816,
-        num_hidden_layers=4,
-        num_attention_heads=16,
-        num_key_value_heads=4,
-    )
-    model = LlamaForCausalLM(config).half().cuda()
-    ids = torch.randint(3, config.vocab_size, (4, 1024)).cuda()
-    if generate:
-        model.generate(
-            ids, attention_mask=torch.ones_like(ids), min_new_tokens=8, max_new_tokens=8, pad_token_id=0
-        )
-    else:
-        model(ids, labels=ids, use_cache=False).loss.backward()
-
-
-def fsdp2():
-    size = llama3.Size(layers=4, width=2048, heads=16, hidden=5632, vocabulary=32_000, context=2048)
-    with fake_group(8, 0):
-        model = llama3.sharded_llama(size)
-        optimizer = torch.optim.AdamW(model.parameters())
-        for _ in range(3):
-            llama3.train_step(model, optimizer, torch.randint(size.vocabulary, (2, 2048)).cuda())
+def workload(function, what, needs="", **arguments):
+    compiled = arguments.get("compiled", False)
+    return {
+        "what": what,
+        "workload": f"spread.{function}",
+        "arguments": arguments,
+        "compiled": compiled,
+        "needs": needs,
+    }
 
 
 WORKLOADS = {
-    "mlp": mlp,
-    "gpt": gpt,
-    "gpt-amp-fused": partial(gpt, half=True, fused=True),
-    "gpt-checkpointed": partial(gpt, range(6)),
-    "encoder-dropout": encoder,
-    "vit-amp": vit,
-    "cnn": cnn,
-    "lstm": lstm,
-    "llama": partial(hugging_face, generate=False),
-    "llama-generate": partial(hugging_face, generate=True),
-    "fsdp2": fsdp2,
+    "mlp": workload("mlp", "Eight linear layers"),
+    "gpt": workload("gpt", "A six-layer GPT"),
+    "gpt-amp-fused": workload("gpt", "The GPT with autocast and fused AdamW", half=True, fused=True),
+    "gpt-checkpointed": workload("gpt", "The GPT, checkpointed", checkpointed=True),
+    "mlp-compiled": workload("mlp", "The linear layers, compiled", compiled=True),
+    "gpt-compiled": workload("gpt", "The GPT with autocast, compiled", half=True, compiled=True),
+    "encoder-dropout": workload("encoder", "torch's encoder, with dropout"),
+    "vit-amp": workload("vit", "A six-layer ViT with autocast"),
+    "cnn": workload("cnn", "Four convolutions"),
+    "lstm": workload("lstm", "A two-layer LSTM"),
+    "llama": workload("hugging_face", "Hugging Face's Llama", "transformers", generate=False),
+    "llama-generate": workload("hugging_face", "The same, generating", "transformers", generate=True),
+    "fsdp2": workload("fsdp2", "A four-layer Llama, as one of eight FSDP2 ranks"),
+    "fsdp2-compiled": workload("fsdp2", "The same, with compiled blocks", compiled=True),
 }
+TRACKED = ("gpt-amp-fused", "gpt-checkpointed", "mlp-compiled")  # These also run under each meter.
 
 
-def peaks(name):
-    """The same code runs on the real GPU and on the simulated one."""
-    WORKLOADS[name]()
-    torch.cuda.synchronize()
-    return {"allocated": torch.cuda.max_memory_allocated(), "reserved": torch.cuda.max_memory_reserved()}
+def run_here(name, card=None, meter=None):
+    """It is simulated if a card is given."""
+    from pytest_memtrack import Tracker
+    from pytest_memtrack.simulation.session import Simulation
+
+    with Simulation("cuda", gpu=card_named(card)) if card else nullcontext():
+        if name == PROBES:
+            from benchmarks.gpu_probes import probe
+
+            return probe(meter)
+        row = Row(
+            name, "", "", "", unit="B", figures=dict.fromkeys(PEAKS), standing="blind", **WORKLOADS[name]
+        )
+        if meter is None:
+            return row.run()
+        with Tracker(meter) as t:
+            row.run()
+        peak = t.peak("cuda:0")
+        return {"total": peak.total, "peak allocated": peak.allocated}
 
 
-def in_new_process(name, card=None):
-    """The peaks, or the last line of the error. It is simulated if a card is given."""
-    command = [sys.executable, __file__, "--run", name, *(["--card", card] if card else [])]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        return (done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
-    return json.loads(done.stdout.splitlines()[-1])
+def run_in_new_process(name, card=None, meter=None, *, deadline):
+    """What `run_here` returns, or one line that says why there is nothing."""
+    settings = {key: value for key, value in os.environ.items() if not key.endswith("ALLOC_CONF")}
+    settings |= {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    settings |= {"CUDA_VISIBLE_DEVICES": ""} if card else {}
+    settings.pop("CUBLAS_WORKSPACE_CONFIG", None)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        result = Path(folder, "result.json")
+        settings |= {"TORCHINDUCTOR_CACHE_DIR": folder}  # A cold cache is the harder case for the meters.
+        command = [sys.executable, __file__, "--run", json.dumps([str(result), name, card, meter])]
+        try:
+            done = subprocess.run(
+                command, env=settings, capture_output=True, text=True, timeout=deadline - time.monotonic()
+            )
+        except subprocess.TimeoutExpired:
+            return "out of time; name it to run it alone"
+        if done.returncode == 0:
+            return json.loads(result.read_text())
+    errors = re.findall(
+        r"^(?:\[rank\d+\]: )?([\w.]+(?:Error|Exception|Failed)\b.*)", done.stderr, re.MULTILINE
+    )
+    return (errors or done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
+
+
+def runnable(names, real):
+    """Says what it leaves out."""
+    for name in names:
+        fields = WORKLOADS.get(name, {})
+        needs = "triton" if real and fields.get("compiled") else fields.get("needs")
+        if needs and not importlib.util.find_spec(needs):
+            print(f"Skipped {name}: it needs {needs}.")
+        else:
+            yield name
+
+
+def runs_of(names, card):
+    for name in names:
+        if name != PROBES:
+            yield from ((name, None, None), (name, card, None))
+        if name in (PROBES, *TRACKED):
+            yield from ((name, None, meter) for meter in METERS)
+
+
+def table(lines):
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def mebibytes(size):
+    return f"{size / 2**20:.1f}"
+
+
+def simulation_report(results, card):
+    lines, errors = [("Workload", "Figure", "Real MiB", "Simulated MiB", "Error", "")], []
+    for name in WORKLOADS:
+        real, simulated = results.get((name, None, None)), results.get((name, card, None))
+        for figure in PEAKS if real and simulated else ():
+            errors.append(error := simulated[figure] / real[figure] - 1)
+            remark = "" if abs(error) <= AIM else "misses the aim"
+            lines.append(
+                (name, figure, mebibytes(real[figure]), mebibytes(simulated[figure]), f"{error:+.1%}", remark)
+            )
+    within = sum(abs(error) <= AIM for error in errors)
+    return f"{table(lines)}\n{within} of {len(errors)} simulated figures are within {AIM:.0%}."
+
+
+def meter_checks(results):
+    """For each: the meter, what was compared, the figure, what it should be, and whether it is."""
+    for (name, _, meter), result in results.items():
+        if name == PROBES:
+            yield from ((meter, what, got, wanted, got == wanted) for what, got, wanted in result)
+        elif meter and (untracked := results.get((name, None, None))):
+            total, got, wanted = result["total"], result["peak allocated"], untracked["peak allocated"]
+            yield meter, f"{name}: allocated, as when untracked", got, wanted, abs(got / wanted - 1) <= AIM
+            yield meter, f"{name}: the total, within allocated", total, got, 0 < total <= got
+
+
+def save(results, card, versions, folder):
+    """Adds to what earlier runs on this card and release saved."""
+    card_name = card.partition(" = ")[0]
+    stem = re.sub(r"[^a-z0-9.]+", "-", f"{card_name} {versions.split(',')[0]}".lower()).strip("-")
+    path = folder / f"{stem}.json"
+    rows = json.loads(path.read_text(encoding="utf-8"))["rows"] if path.exists() else {}
+    for name, fields in WORKLOADS.items():
+        if figures := results.get((name, None, None)):
+            rows[f"{stem}-{name}"] = fields | {"figures": figures}
+    if not rows:
+        return "There are no real figures to save."
+    shared = {"source": f"`make gpu-check` on {card_name}", "versions": versions, "gpu": card}
+    data = shared | {"unit": "B", "standing": "blind", "rows": rows}
+    folder.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(data, indent=2) + "\n", encoding="utf-8")
+    return (
+        f"The real figures are in {path}. `make scoreboard ARGS=\"'{stem}-*'\"` adds them to the scoreboard."
+    )
+
+
+def check(names, card, versions, folder, run, workers=1):
+    """Prints the report, and returns whether everything ran and the meters were right."""
+    results, failures, runs = {}, [], list(runs_of(names, card))
+    with ThreadPoolExecutor(workers) as pool:
+        for key, result in zip(runs, pool.map(lambda key: run(*key), runs), strict=True):
+            name, simulated, meter = key
+            title = f"{name}, {'simulated' if simulated else f'{meter} meter' if meter else 'real'}"
+            print(f"Ran {title}", file=sys.stderr)
+            if isinstance(result, str):
+                failures.append(f"Failed: {title}: {result}")
+            else:
+                results[key] = result
+    checks = list(meter_checks(results))
+    lines = [(*map(str, fields), "ok" if right else "WRONG") for *fields, right in checks]
+    right = sum(check[-1] for check in checks)
+    print(table([("Meter", "Check", "Bytes", "Against", ""), *lines]))
+    print(f"{right} of {len(checks)} checks of the meters hold.\n")
+    print(simulation_report(results, card), *failures, sep="\n")
+    print(save(results, card, versions, folder))
+    return not failures and right == len(checks)
 
 
 def this_card():
-    properties = torch.cuda.get_device_properties(0)
-    return f"{properties.name} = {properties.total_memory}, {properties.major}.{properties.minor}"
+    import torch
+
+    gpu = torch.cuda.get_device_properties(0)
+    return f"{gpu.name} = {gpu.total_memory}, {gpu.major}.{gpu.minor}, sms={gpu.multi_processor_count}"
 
 
-def compare(names, card, measure=in_new_process):
-    """A table, and whether every workload ran."""
-    rows, errors, failures = [], [], []
-    for name in names:
-        runs = {"real": measure(name), "simulated": measure(name, card)}
-        if failed := [f"{name}, {side}: {run}" for side, run in runs.items() if isinstance(run, str)]:
-            failures += failed
-            continue
-        for figure in FIGURES:
-            real, simulated = (run[figure] for run in runs.values())
-            errors.append(simulated / real - 1)
-            remark = "" if abs(errors[-1]) <= AIM else "misses the aim"
-            rows.append(
-                (
-                    name,
-                    figure,
-                    f"{real / 2**20:.1f}",
-                    f"{simulated / 2**20:.1f}",
-                    f"{errors[-1]:+.1%}",
-                    remark,
-                )
-            )
-    table = tabulate(
-        rows, ("Workload", "Peak", "Real MiB", "Simulated MiB", "Error", ""), "github", disable_numparse=True
+def these_versions():
+    import torch
+
+    found = [
+        f"torch {torch.__version__}",
+        f"CUDA {torch.version.cuda}",
+        f"cuDNN {torch.backends.cudnn.version()}",
+    ]
+    return ", ".join(
+        found + [f"{name} {version}" for name in ("triton", "transformers") for version in releases(name)]
     )
-    within = f"{sum(abs(error) <= AIM for error in errors)} of {len(errors)} figures are within {AIM:.0%}."
-    return "\n".join([table, "", within, *(f"Failed: {failure}" for failure in failures)]), not failures
+
+
+def releases(name):
+    return [found.version for found in importlib.metadata.distributions(name=name)][:1]
 
 
 def main(arguments=None):
+    choices = [PROBES, *WORKLOADS]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", metavar="name", help=", ".join(WORKLOADS))
+    parser.add_argument("names", nargs="*", metavar="name", help=", ".join(choices))
     parser.add_argument(
         "--simulate", metavar="GPU", help="print the predictions for this card, and use no GPU"
     )
-    parser.add_argument("--run", help=argparse.SUPPRESS)
-    parser.add_argument("--card", type=parse_card, help=argparse.SUPPRESS)
+    parser.add_argument("--output", type=Path, default=FIGURES, metavar="FOLDER", help="for the real figures")
+    parser.add_argument("--run", type=json.loads, help=argparse.SUPPRESS)
     options = parser.parse_args(arguments)
-    if unknown := set(options.names) - set(WORKLOADS):
-        parser.error(f"unknown workload {', '.join(sorted(unknown))}; choose from {', '.join(WORKLOADS)}")
-    names = options.names or list(WORKLOADS)
+    deadline = time.monotonic() + SECONDS
+    if unknown := set(options.names) - set(choices):
+        parser.error(f"unknown workload {', '.join(sorted(unknown))}; choose from {', '.join(choices)}")
+    if options.output.is_file():
+        parser.error(f"{options.output} is a file, and --output takes a folder")
+    if not importlib.util.find_spec("torch"):
+        sys.exit(
+            f"This needs torch, and {sys.executable} has none. Name another: `make gpu-check PYTHON=...`."
+        )
+    import torch
+
+    names = list(dict.fromkeys(options.names or choices))
     if options.run:
-        with Simulation("cuda", gpu=options.card) if options.card else nullcontext():
-            print(json.dumps(peaks(options.run)))
+        Path(options.run[0]).write_text(json.dumps(run_here(*options.run[1:])))
     elif options.simulate:
         try:
-            card = find_card(options.simulate)
+            card_named(options.simulate)
         except ValueError as error:
             parser.error(str(error))
-        rows = []
-        for name in names:
-            with Simulation("cuda", gpu=card):
-                rows.append((name, *(size / 2**20 for size in peaks(name).values())))
-        headers = ("Workload", *(f"Simulated {figure} MiB" for figure in FIGURES))
-        print(tabulate(rows, headers, "github", floatfmt=".1f"))
+        lines = [("Workload", *(f"Simulated {figure}, MiB" for figure in PEAKS))]
+        for name in runnable([name for name in names if name != PROBES], real=False):
+            lines.append((name, *map(mebibytes, run_here(name, options.simulate).values())))
+        print(table(lines))
     elif not torch.cuda.is_available():
         sys.exit(
             f"This needs a GPU, and torch {torch.__version__} finds none. `--simulate H100` works without."
         )
     else:
-        print(f"{this_card()}, torch {torch.__version__}\n")
-        text, all_ran = compare(names, this_card())
-        print(text)
-        sys.exit(0 if all_ran else 1)
+        card, versions = this_card(), these_versions()
+        print(f"{card}\n{versions}\n")
+        # The runs share the card, so each must find room for its 6 GiB and its context.
+        workers = max(1, min(len(os.sched_getaffinity(0)) // 2, torch.cuda.mem_get_info()[0] // (7 * 2**30)))
+        run = partial(run_in_new_process, deadline=deadline)
+        passed = check(list(runnable(names, real=True)), card, versions, options.output, run, workers)
+        sys.exit(0 if passed else 1)
 
 
 if __name__ == "__main__":

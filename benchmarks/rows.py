@@ -18,6 +18,11 @@ AIM = 0.02
 KEEP_WORKSPACE = {"TORCH_CUBLAS_WORKSPACE_CACHE": "1"}
 
 
+def card_named(text):
+    """A built-in card's name, or a line as `memtrack_gpus` takes it."""
+    return parse_card(text) if "=" in text else find_card(text)
+
+
 @dataclass(frozen=True)
 class Row:
     """docs/scoreboard.md describes the fields."""
@@ -45,7 +50,7 @@ class Row:
 
     @property
     def card(self):
-        return parse_card(self.gpu) if "=" in self.gpu else find_card(self.gpu)
+        return card_named(self.gpu)
 
     @property
     def function(self):
