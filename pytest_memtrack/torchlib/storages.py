@@ -125,8 +125,16 @@ def _contents(value: Any, kind: type) -> list[object]:
     if issubclass(kind, UserDict):
         return [value.data]
     if dataclasses.is_dataclass(kind):
-        return [getattr(value, field.name, None) for field in dataclasses.fields(kind)]
+        return [_field(value, field.name) for field in dataclasses.fields(kind)]
     return []
+
+
+def _field(value: object, name: str) -> object:
+    """A class's own `__getattribute__` may raise, as Gemma 4's config does for its per-layer fields."""
+    try:
+        return object.__getattribute__(value, name)
+    except AttributeError:
+        return None
 
 
 def autograd_nodes(outputs: object) -> Iterator[Any]:

@@ -86,7 +86,7 @@ def _tensor(data: Any, *, pin_memory: bool = False, **options: Any) -> Any:
     plain = without_placeholders(data)
     result = _torch_tensor(plain, **options)
     if plain is not data and isinstance(result, fake_tensor.FakeTensor):
-        backing(result).forget()
+        backing(result).doubt()
     return result.pin_memory() if pin_memory else result
 
 
