@@ -7,6 +7,7 @@ import warnings
 
 import pytest
 import torch
+import yaml
 
 from pytest_memtrack.errors import MemtrackError, MemtrackWarning
 from pytest_memtrack.simulation.session import Simulation
@@ -251,6 +252,7 @@ def test_no_check_finds_an_overflow(size):
         (lambda loss: 1 if (loss > 0).sum().item() else 2, True),
         (lambda loss: 1 if torch.tensor([loss]) > 3 else 2, True),
         (lambda loss: json.dumps({"loss": round(loss.item() / 2, 4)}) + f"{loss:.2f}", False),
+        (lambda loss: yaml.safe_dump([loss.item(), loss.long().item()]), False),
         (lambda loss: 1 if torch.ones(()) > 3 else 2, False),
     ],
 )

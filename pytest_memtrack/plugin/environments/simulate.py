@@ -131,6 +131,11 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
                 "call", MARKER, f'This simulates a CPU. For a GPU, write {MARKER}("cuda").'
             )
         raise
+    finally:
+        if _RUNNING in item.config.stash:  # xdist cannot send a placeholder, as in a recorded loss.
+            from ...simulation.tensors.placeholders import without_placeholders
+
+            item.user_properties[:] = [(name, without_placeholders(v)) for name, v in item.user_properties]
 
 
 def _start(item: pytest.Item, target: Target, stack: ExitStack) -> None:

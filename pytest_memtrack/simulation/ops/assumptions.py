@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -46,7 +47,12 @@ def follow(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs:
         and _is_open(reads[0])
         and (op.name != "_to_copy" or output.dtype is not torch.bool)
     ):
-        assumed = _on_full_mask(op, args, kwargs, reads[0])
+        assumed = _on_masks(op, args, kwargs, reads[:1], [True])
+    elif op.name in ("cat", "stack") and all(map(_is_open, reads)):
+        # Side by side, a mask and its opposite keep each element once.
+        assumed = _on_masks(
+            op, args, kwargs, reads, [backing(t).origin is not Origin.OPPOSITE for t in reads]
+        )
     else:
         return False
     values.assign(output, assumed, Certainty.ASSUMED, here())
@@ -57,20 +63,22 @@ def _is_open(mask: Tensor) -> bool:
     """A mask that is no check of the run's health, as `isnan` is."""
     if mask.dtype is not torch.bool or mask.numel() < 2 or not isinstance(mask, FakeTensor):
         return False
-    return backing(mask).origin is Origin.THRESHOLD or not values.certainty(mask)
+    return backing(mask).origin in (Origin.THRESHOLD, Origin.OPPOSITE) or not values.certainty(mask)
 
 
-def _on_full_mask(op: Op, args: Args, kwargs: Kwargs, mask: Tensor) -> Lazy:
-    call, shape = Deferred(op, args, kwargs, [mask]), mask.shape
-    return Lazy(lambda: call(values.uniform(True, torch.bool, shape))[0])
+def _on_masks(op: Op, args: Args, kwargs: Kwargs, masks: Sequence[Tensor], fills: list[bool]) -> Lazy:
+    call, shapes = Deferred(op, args, kwargs, masks), [mask.shape for mask in masks]
+    return Lazy(lambda: call(*map(values.uniform, fills, [torch.bool] * len(fills), shapes))[0])
 
 
 def _choices(op: Op, args: Args, kwargs: Kwargs, indices: Tensor) -> Lazy:
     scores = args[0]
-    dim = c10d.bound_arguments(op.func, args, kwargs).get("dim", None if op.name.startswith("arg") else -1)
+    dim: Any = c10d.bound_arguments(op.func, args, kwargs).get(
+        "dim", None if op.name.startswith("arg") else -1
+    )
     choices = scores.numel() if dim is None or not scores.dim() else scores.size(dim)
     several = op.name in ("topk", "sort", "multinomial") and indices.dim() > 0
-    each = indices.size(dim) if several else 1
+    each = int(indices.shape[dim]) if several else 1
     if Doubts.current.assume == "worst":
         rows = partial(_same, choices, _first_of_worst(choices), op.name == "multinomial" and each > choices)
     else:

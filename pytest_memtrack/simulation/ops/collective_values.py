@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
@@ -68,7 +67,7 @@ def _group(named: dict[str, Any]) -> Any:
     name: Any = named["group_name"]
     if isinstance(name, torch.ScriptObject):
         return c10d.unbox_group(name)
-    return dist.distributed_c10d._resolve_process_group(name) if isinstance(name, str) else name
+    return c10d.undeclared.distributed_c10d._resolve_process_group(name) if isinstance(name, str) else name
 
 
 def _reduction(how: Any, size: int) -> Callable[[Tensor], Tensor] | None:

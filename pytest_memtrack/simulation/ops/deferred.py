@@ -61,7 +61,8 @@ class Deferred:
     def __call__(self, *reads: Tensor) -> list[Tensor]:
         """What the op writes or, if it writes nothing, what it returns."""
         default_dtype = torch.get_default_dtype()
-        torch.set_default_dtype(self._default_dtype)
+        if differs := default_dtype is not self._default_dtype:
+            torch.set_default_dtype(self._default_dtype)
         try:
             return self._run(reads)
         except RuntimeError as error:
@@ -70,7 +71,8 @@ class Deferred:
             # CUDA has kernels for dtypes that the CPU lacks, such as histc on integers.
             return self._run([each if each.dtype is torch.bool else each.double() for each in reads])
         finally:
-            torch.set_default_dtype(default_dtype)
+            if differs:
+                torch.set_default_dtype(default_dtype)
 
     def _run(self, reads: Sequence[Tensor]) -> list[Tensor]:
         op = self._op

@@ -50,8 +50,11 @@ def _origin(op: Op, reads: Sequence[Tensor], output: Tensor) -> Origin:
             return Origin.CHOICES
         return Origin.THRESHOLD if op.name in _ORDERS else Origin.OTHER
     origins = [backing(tensor).origin for tensor in reads if isinstance(tensor, FakeTensor)]
-    if Origin.THRESHOLD in origins and output.dtype is torch.bool and (op.pointwise or op.name in _MOVES):
-        return Origin.THRESHOLD
+    masks = [origin for origin in origins if origin in (Origin.THRESHOLD, Origin.OPPOSITE)]
+    if masks and output.dtype is torch.bool and (op.pointwise or op.name in _MOVES):
+        if op.name.startswith(("bitwise_not", "logical_not")):
+            return Origin.OPPOSITE if masks[0] is Origin.THRESHOLD else Origin.THRESHOLD
+        return masks[0]
     before = backing(source).origin if isinstance(source, FakeTensor) else Origin.OTHER
     if before is Origin.CHOICES and op.name == "eq" and all(other.dim() == 0 for other in reads[1:]):
         return Origin.MATCHES

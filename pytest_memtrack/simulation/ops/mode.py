@@ -196,18 +196,10 @@ class SimulationMode(FakeTensorMode):
         return entry
 
     def _run_higher_order(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
-        """Flex attention is taken to be compiled, as it nearly always is, so only its results allocate."""
-        if (
-            Current.active
-            and (result := self.adapters.handle(func.name(), func, args, kwargs)) is not NotImplemented
-        ):
-            return result
-        if not func.name().startswith("flex_attention"):
+        result = self.adapters.handle(func.name(), func, args, kwargs) if Current.active else NotImplemented
+        if result is NotImplemented:
             raise MemtrackError(f"{func.name()} cannot be simulated:\n  {quote_callers()}")
-        Current.run.notes["flex"] = "flex_attention is simulated as its compiled kernel."
-        with self.unseen():
-            result = self.dispatch(func, (), args, kwargs)
-        return plan_of(result, (), ()).build(self, ())
+        return result
 
     def create_symbolic_nested_int(self, *, nt_tensor_id: int | None = None) -> NoReturn:
         raise needs_data("the shape of a jagged tensor depends on it", assumable=False)

@@ -27,6 +27,7 @@ class Origin(Enum):
 
     OTHER = auto()
     THRESHOLD = auto()  # `scores > limit`.
+    OPPOSITE = auto()  # `~(scores > limit)`.
     CHOICES = auto()  # `scores.topk(k).indices`.
     MATCHES = auto()  # `choices == expert`.
     TAKEN = auto()  # `matches.any()`.
@@ -87,6 +88,10 @@ class Backing:
     def guess(self, fill: bool | int | float) -> None:
         self.forget()
         self.certainty, self.fill = Certainty.GUESSED, fill
+
+    def doubt(self) -> None:
+        """Its contents came from placeholders."""
+        self.certainty = min(self.certainty, Certainty.GUESSED)
 
     def become_weights(self) -> None:
         """Random weights stand for trained ones, of which nothing is known."""

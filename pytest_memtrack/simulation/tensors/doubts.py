@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ...torchlib.frames import Line, calling_lines
@@ -14,49 +14,62 @@ NO_GROUNDS: Grounds = frozenset()
 UNFOLLOWED = Line("<host random numbers>", 0)
 
 
+@dataclass
+class _Lines:
+    lines: dict[str, None] = field(default_factory=dict)
+    callers: dict[str, None] = field(default_factory=dict)  # The user's, for those that are in a library.
+
+    def add_caller(self) -> None:
+        nearest, *users = map(str, calling_lines())
+        self.lines[nearest] = None
+        self.callers.update(dict.fromkeys(users))
+
+    def __bool__(self) -> bool:
+        return bool(self.lines)
+
+    def __str__(self) -> str:
+        return ", ".join(self.lines) + (f" (called from {', '.join(self.callers)})" if self.callers else "")
+
+
 class Doubts:
     current: ClassVar[Doubts]  # Those of the run in progress, or else the latest.
 
     def __init__(self, assume: str | None = None) -> None:
         self.assume = assume
         self.shuffles = 0  # How many have been assumed so far.
-        self._guessed: dict[str, None] = {}
-        self._exported: dict[str, None] = {}
-        self._assumed: dict[str, None] = {}
-        self._used: dict[str, None] = {}
-        self._unfollowed: dict[str, None] = {}
+        self._guessed, self._exported, self._unfollowed = _Lines(), _Lines(), _Lines()
+        self._assumed, self._used = _Lines(), _Lines()
 
     def guessed(self) -> None:
         """A guess is choosing a branch or a size on the calling line."""
-        _add_caller(self._guessed)
+        self._guessed.add_caller()
 
     def exported(self) -> None:
-        _add_caller(self._exported)
+        self._exported.add_caller()
 
     def rely_on(self, grounds: Grounds) -> None:
         """The calling line is reading a value that has these grounds."""
         if UNFOLLOWED in grounds:
-            _add_caller(self._unfollowed)
+            self._unfollowed.add_caller()
         if lines := grounds - {UNFOLLOWED}:
-            self._assumed.update(dict.fromkeys(sorted(map(str, lines))))
-            _add_caller(self._used)
+            self._assumed.lines.update(dict.fromkeys(sorted(map(str, lines))))
+            self._used.add_caller()
 
     def notes(self) -> list[str]:
         notes = []
         if self._used:
-            notes.append(
-                f'assume="{self.assume}" stood in for data at {_listed(self._assumed)}. '
-                f"The result was used at {_listed(self._used)}."
-            )
+            others = _Lines({line: None for line in self._used.lines if line not in self._assumed.lines})
+            note = f'assume="{self.assume}" stood in for data at {_Lines(self._assumed.lines, self._used.callers)}.'
+            notes.append(f"{note} The result was used at {others}." if others else note)
         elif self.assume:
             notes.append(f'assume="{self.assume}" was given, but no line used it.')
         if self._guessed:
-            notes.append(f"A guess at unknown data chose a branch or a size at {_listed(self._guessed)}.")
+            notes.append(f"A guess at unknown data chose a branch or a size at {self._guessed}.")
         if self._exported:
-            notes.append(f"NumPy was given placeholders for unknown data at {_listed(self._exported)}.")
+            notes.append(f"NumPy was given placeholders for unknown data at {self._exported}.")
         if self._unfollowed:
             notes.append(
-                f"The random numbers read at {_listed(self._unfollowed)} are not those of a real run, since "
+                f"The random numbers read at {self._unfollowed} are not those of a real run, since "
                 "too many were drawn before them. To match it, seed again once the model is built."
             )
         return notes
@@ -67,12 +80,3 @@ Doubts.current = Doubts()
 
 def here() -> Grounds:
     return frozenset(calling_lines()[:1])
-
-
-def _add_caller(lines: dict[str, None]) -> None:
-    nearest, *users = calling_lines()
-    lines[f"{nearest} (from {users[0]})" if users else str(nearest)] = None
-
-
-def _listed(lines: Iterable[str]) -> str:
-    return ", ".join(lines)

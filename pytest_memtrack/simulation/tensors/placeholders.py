@@ -161,6 +161,14 @@ class PlaceholderInt:
     def __init__(self, value: int) -> None:
         self._value = value
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So it passes a check of its type, and goes on to fail where it is used, with the reason."""
+        return int
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return PlaceholderInt, (self._value,)
+
     def __index__(self) -> NoReturn:
         raise needs_data("this line takes a size, an index or a count from a value that was read from one")
 

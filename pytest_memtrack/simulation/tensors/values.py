@@ -14,7 +14,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib.ops import Args, Kwargs, Op, map_tensors
-from .backing import Certainty, backing
+from .backing import Certainty, Origin, backing
 from .doubts import NO_GROUNDS, Grounds
 from .lazy import Lazy, for_real
 
@@ -162,6 +162,7 @@ def assign(
 
         record.contents = Lazy(place, (values,) if before is None else (values, before))
     record.certainty, record.grounds, record.fill, record.blank = level, rests_on, None, False
+    record.origin = Origin.OTHER
 
 
 def covers_storage(tensor: Tensor) -> bool:
