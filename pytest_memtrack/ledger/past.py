@@ -17,9 +17,19 @@ class Past:
         self.modules: dict[tuple[ModuleNode, str], tuple[int, int]] = {}
         self.freed: list[tuple[Allocation, int, int]] = []  # With the category, and the tick of the free.
         self._limit = _FEWEST_TO_PRUNE
+        self._latest = 0  # Of the modules' ticks.
+        self._checked = 0  # How many of the freed were there at the last pruning.
+
+    def note(self, module_node: ModuleNode, metric: str, since: int, tick: int) -> None:
+        self.modules[module_node, metric] = since, tick
+        if tick > self._latest:
+            self._latest = tick
 
     def prune(self, open_ticks: list[int]) -> None:
         """Forget what was live at no tick that matters. `open_ticks` are the peaks of calls under way."""
+        # A steady loop sets no new figure, so this first test keeps nothing of it.
+        latest = max(self._latest, *self.phases.values(), *open_ticks, 0)
+        self.freed[self._checked :] = [each for each in self.freed[self._checked :] if each[0].born <= latest]
         if len(self.freed) > self._limit:
             ticks = sorted({*self.phases.values(), *(tick for _, tick in self.modules.values()), *open_ticks})
             self.freed = [
@@ -28,6 +38,7 @@ class Past:
                 if bisect_left(ticks, entry[0].born) < bisect_left(ticks, entry[2])
             ]
             self._limit = 2 * len(self.freed) + len(ticks) + _FEWEST_TO_PRUNE
+        self._checked = len(self.freed)
 
     def live_at(
         self, metric: str, phase: str | None, module_node: ModuleNode | None, live: Mapping[int, Allocation]

@@ -102,15 +102,9 @@ class Cursor(Position):
                 _add_to_groups(call.parent, device_ledger, retained, watch.peak[0])
             returned = outputs.get(device, 0)
             if rise > tally.forward_peak:
-                device_ledger.past.modules[call.module_node, "forward_peak"] = (
-                    watch.entry_tick,
-                    watch.peak_tick,
-                )
+                device_ledger.past.note(call.module_node, "forward_peak", watch.entry_tick, watch.peak_tick)
             if retained > tally.retained:
-                device_ledger.past.modules[call.module_node, "retained"] = (
-                    watch.entry_tick,
-                    device_ledger.tick,
-                )
+                device_ledger.past.note(call.module_node, "retained", watch.entry_tick, device_ledger.tick)
             if tally.forward is not None:
                 rise, retained = max(rise, tally.forward_peak), max(retained, tally.retained)
                 returned = max(returned, tally.outputs)
@@ -210,9 +204,8 @@ class Cursor(Position):
                 watch, tally = device_ledger.end(span), device_ledger.tallies[left.module_node]
                 if (rise := watch.peak[0] - watch.entry[0]) > tally.backward_peak:
                     tally.backward_peak = rise
-                    device_ledger.past.modules[left.module_node, "backward_peak"] = (
-                        watch.entry_tick,
-                        watch.peak_tick,
+                    device_ledger.past.note(
+                        left.module_node, "backward_peak", watch.entry_tick, watch.peak_tick
                     )
                 tally.backward = watch.highest_with(tally.backward) if tally.backward else watch
         for call in reversed(entered):

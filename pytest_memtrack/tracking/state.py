@@ -115,5 +115,6 @@ class State:
         if caller is not None:  # It may have been added to its caller since the last walk.
             self.scanner.walk_caller(caller)
         if id(module) not in self.registry.by_id:
-            self.scanner.scan_model(self.registry.add(module, caller), working=False)
-            self.scanner.count_attributes(module)
+            start = self.registry.add(module, caller)
+            self.scanner.scan_model(start, working=False)
+            self.scanner.count_attributes(start)

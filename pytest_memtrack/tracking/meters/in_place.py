@@ -34,7 +34,8 @@ class InPlace:
         """Run a sum or a fill in a backward pass, so that real memory is as it would be untracked."""
         __tracebackhide__ = True
         first = args[0]
-        if type(first) in _REAL and _is_engine(caller) and may_overwrite_first(args, is_sum=kind == SUM):
+        matters = type(first) in _REAL and (kind != SUM or first.is_cuda)
+        if matters and _is_engine(caller) and may_overwrite_first(args, is_sum=kind == SUM):
             original = None if first.is_nested else self._allocations.get(id(first.untyped_storage()))
             if original is not None and kind != SUM and self._is_nodes_zeros(op, first, original):
                 return getattr(getattr(torch.ops.aten, op._opname + "_"), op._overloadname)(*args, **kwargs)

@@ -33,7 +33,8 @@ class Preexisting:
                 else:
                     is_parameter = isinstance(value, nn.Parameter)
                     self._remember(value, PARAMETER if is_parameter else OTHER)
-                    if value.is_leaf and value.grad is not None:
+                    # Asking a view whether it is a leaf can rebuild its node, or raise.
+                    if (is_parameter or value._base is None) and value.is_leaf and value.grad is not None:
                         self._remember(value.grad, GRADIENT if is_parameter else OTHER)
 
     def extend(self, other: Preexisting) -> None:

@@ -19,6 +19,7 @@ from .sizes import Visit, add_up
 _ACCUMULATOR = "torch::autograd::AccumulateGrad"
 _MANY_MODELS = 32
 _EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
+_MAY_HOLD_TENSORS = (Tensor, list, tuple, dict)
 _NO_OWNER = (Claim(GRADIENT), Claim(OPTIMIZER))
 
 
@@ -73,14 +74,17 @@ class ModelScanner:
             self._walked_callers.add(caller)
             self.walk(caller, working=False)
 
-    def count_attributes(self, model: nn.Module) -> None:
+    def count_attributes(self, start: ModuleNode) -> None:
         """The tensors that a model from before tracking keeps in plain attributes, such as a mask."""
-        for module in model.modules():
-            attributes = vars(module)
-            for tensor in find([attributes[name] for name in attributes.keys() - _EVERY_MODULES_ATTRIBUTES]):
-                for part in parts(tensor):
-                    if part.nbytes:
-                        self._meter.claim(part, Claim(OTHER))
+        values = []
+        for reference, _ in self._trees[start].modules if start in self._trees else ():
+            if (module := reference()) is not None:
+                attributes = vars(module)
+                values += [attributes[name] for name in attributes.keys() - _EVERY_MODULES_ATTRIBUTES]
+        for tensor in find([value for value in values if issubclass(type(value), _MAY_HOLD_TENSORS)]):
+            for part in parts(tensor):
+                if part.nbytes:
+                    self._meter.claim(part, Claim(OTHER))
 
     def converted(self, module: nn.Module) -> None:
         """A module was moved, cast, copied or unpickled, and may be gone before anything calls it."""
