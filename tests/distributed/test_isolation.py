@@ -159,3 +159,48 @@ def test_each_listed_rank_is_played_gated_and_stored(pytester, device, worst):
         pytester.makepyfile(test_ranks=RANKS.format(ranks=(7, 15), device=device))
         pytester.runpytest("--memtrack-update-baselines", "-k", "test_it").assert_outcomes(passed=1)
         assert stored() == [7, 15]
+
+
+@pytest.mark.parametrize("kept", ["int(os.environ['WORLD_SIZE'])", "dist.new_group()"])
+def test_real_tensors_leave_pytests_process_once_a_library_has_kept_something(pytester, kept):
+    pytester.makepyfile(f"""
+        import functools, os, pytest, torch, torch.distributed as dist
+
+        world = functools.cache(lambda: {kept})
+
+        @pytest.mark.mem_distributed(4)
+        def test_plain():
+            dist.all_reduce(torch.ones(1), group=dist.new_group())
+            os.environ["LIBRARY_MODE"] = "started"
+
+        @pytest.mark.parametrize("n", [pytest.param(n, marks=pytest.mark.mem_distributed(n)) for n in (8, 2, 4)])
+        def test_library(n, pytestconfig):
+            torch.ones(1)
+            assert "LIBRARY_MODE" not in os.environ
+            assert world() == n or len(dist.get_process_group_ranks(world())) == n
+            assert pytestconfig.memtrack_child == (n != 8)
+    """)
+    pytester.runpytest().assert_outcomes(passed=4)
+
+
+def test_pytest_forked_gives_plain_results(pytester):
+    pytest.importorskip("pytest_forked")
+    pytester.makepyfile("""
+        import os, pytest, torch
+
+        @pytest.mark.mem_simulate("cuda")
+        def test_simulated():
+            torch.ones(4, device="cuda", requires_grad=True).sum().backward()
+
+        @pytest.mark.mem_distributed(2, backend="gloo")
+        def test_rank_dies():
+            os._exit(1)
+
+        @pytest.mark.mem_distributed(2)
+        @pytest.mark.mem_budget("1KiB")
+        def test_over_budget():
+            torch.ones(1024)
+    """)
+    result = pytester.runpytest_subprocess("--forked")
+    result.assert_outcomes(passed=1, failed=2)
+    result.stdout.fnmatch_lines(["*exited with code 1*", "*4.00 KiB*"])

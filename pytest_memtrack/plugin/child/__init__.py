@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Generator
+from typing import Any
 
 import pytest
 
@@ -16,6 +17,7 @@ from .fork import Setting
 from .messages import PARAMETERS, Assignment, Launch
 from .progress import ProgressLine
 from .runner import PATIENCE, PLAYED, Router, Runner, is_skipped
+from .traces import Traces
 from .worker import WORKER, ParentsPost
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "PATIENCE",
     "PLAYED",
     "Launch",
+    "Traces",
     "add_router",
     "assignment",
     "is_skipped",
@@ -87,8 +90,21 @@ def pytest_configure(config: pytest.Config) -> None:
     config.memtrack_child = WORKER in config.stash  # type: ignore[attr-defined]
 
 
+class _ForkedLast:
+    """pytest-forked, asked only about the tests that have no process of their own already."""
+
+    def __init__(self, plugin: Any) -> None:
+        self._plugin = plugin
+
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: pytest.Item | None) -> object:
+        return None if WORKER in item.config.stash else self._plugin.pytest_runtest_protocol(item, nextitem)
+
+
 def pytest_sessionstart(session: pytest.Session) -> None:
     config = session.config
+    if config.pluginmanager.has_plugin("pytest_forked"):
+        forked = config.pluginmanager.unregister(name="pytest_forked")
+        config.pluginmanager.register(_ForkedLast(forked), "pytest_forked")
     reporter = config.pluginmanager.get_plugin("terminalreporter")
     # Capture is suspended here, so descriptor 1 is the terminal itself.
     if reporter and reporter.isatty and os.isatty(1) and os.environ.get("TERM") != "dumb":

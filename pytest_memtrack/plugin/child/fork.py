@@ -23,6 +23,7 @@ from typing import IO, NoReturn
 
 import pytest
 
+from ...patches import Patches
 from .messages import Assignment
 from .traces import Traces
 
@@ -50,7 +51,7 @@ class Fork:
         self._setting = setting
         self._needs = self._needs_of(item)
         self._farewell = os.fdopen(os.dup(farewell.fileno()), "wb", buffering=0)
-        self._traces = Traces()
+        self._traces = Traces(Patches())
         self.spoilt = False
 
     def suits(self, item: pytest.Item | None) -> bool:

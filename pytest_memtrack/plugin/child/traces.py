@@ -1,4 +1,4 @@
-"""What tests leave behind in a fork: whether it can serve another, and what the next need not import."""
+"""What tests leave behind in a process: whether it can serve another, and what a fork need not import."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ _KEEP_NOTHING = ("torch", "pytest_memtrack")
 
 
 class Traces:
-    """Made in a fork, and lasts as long as it does."""
+    """Watches until `patches` is closed."""
 
-    def __init__(self) -> None:
+    def __init__(self, patches: Patches) -> None:
         from ...torchlib.c10d import on_any_group
 
         self._modules = set(sys.modules)
@@ -33,9 +33,20 @@ class Traces:
         self._read_launcher = False
         self._groups: weakref.WeakSet[object] = weakref.WeakSet()
         self._harmless: list[str] | None = None
-        patches = Patches()
+        self._own_groups: weakref.WeakSet[object] = weakref.WeakSet()  # Not made by torch or by us.
         patches.wrap(type(os.environ), "__getitem__", self._watching)
-        on_any_group(patches, self._groups.add)
+        on_any_group(patches, self._on_group)
+
+    def _on_group(self, group: object) -> None:
+        self._groups.add(group)
+        modules = (str(frame.f_globals.get("__name__")) for frame, _ in traceback.walk_stack(sys._getframe()))
+        maker = next(name for name in modules if "c10d" not in name and name != __name__)
+        if maker.partition(".")[0] not in _KEEP_NOTHING:
+            self._own_groups.add(group)
+
+    def certain(self) -> bool:
+        """A library has looked for a launcher, or kept a group that it made. Garbage may hold torch's."""
+        return self._read_launcher or bool(self._own_groups)
 
     def clean(self) -> bool:
         """No library has looked for a launcher, kept a process group or set a variable."""

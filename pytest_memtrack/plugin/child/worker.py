@@ -123,8 +123,6 @@ class Worker:
         for writes_the_cache in ("lfplugin", "nfplugin", "stepwise"):
             if plugins.has_plugin(writes_the_cache):
                 plugins.unregister(name=writes_the_cache)
-        if plugins.has_plugin("pytest_forked"):  # The test has been kept from the user's process already.
-            plugins.unregister(name="pytest_forked")
         if reporter := plugins.get_plugin("terminalreporter"):
             plugins.unregister(reporter)
             plugins.register(_Unhooked(reporter), "terminalreporter")

@@ -15,6 +15,7 @@ import pytest
 from ...distributed import torchrun
 from ...errors import MemtrackError
 from ...measurement import Measurement
+from ...patches import Patches
 from .. import child
 from ..config.markers import marker_arguments, one_of
 from .base import EXTENSIONS, Extension, start_with_test
@@ -24,6 +25,7 @@ DEFAULT_TIMEOUT = 30
 # Far more processes than one machine can run is a mistake for the fake backend.
 MOST_LOCAL_RANKS = 32
 FAKE_RANKS = child.Launch("fake ranks", prepare="pytest_memtrack.tracker", forks=True)
+_TRACES = pytest.StashKey[child.Traces]()  # Of the last fake rank that pytest's own process played.
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,11 @@ def _wanted(item: pytest.Item) -> Group | None:
     return group
 
 
+def _spoilt(config: pytest.Config) -> bool:
+    """Whether a library in this process may have cached an earlier fake rank's group or place."""
+    return _TRACES in config.stash and config.stash[_TRACES].certain()
+
+
 def _route(item: pytest.Item) -> child.Launch | None:
     try:
         group = _wanted(item)
@@ -87,6 +94,8 @@ def _route(item: pytest.Item) -> child.Launch | None:
         return None
     if group is not None and isinstance(group.rank, tuple):
         item.stash[child.PLAYED] = group.rank
+        return FAKE_RANKS
+    if group is not None and group.backend == "fake" and _spoilt(item.config):
         return FAKE_RANKS
     if group is None or group.backend == "fake" or torchrun.real_place() or child.is_skipped(item):
         return None
@@ -135,6 +144,9 @@ def _setting(item: pytest.Item) -> object:
 
 def _make_group(item: pytest.Item, group: Group, stack: ExitStack) -> None:
     rank, context = _group_context(item, group)
+    if group.backend == "fake" and child.assignment(item.config) is None:
+        stack.callback(_restore_environment, dict(os.environ))  # Libraries keep their state there too.
+        item.config.stash[_TRACES] = child.Traces(stack.enter_context(Patches()))
     stack.enter_context(context)
     played = (group.rank if isinstance(group.rank, int) else rank) if group.backend == "fake" else None
     item.stash.setdefault(EXTENSIONS, {})[MARKER] = Extension(
@@ -142,6 +154,12 @@ def _make_group(item: pytest.Item, group: Group, stack: ExitStack) -> None:
             measurement, rank=rank, played_rank=played, world_size=group.world_size
         )
     )
+
+
+def _restore_environment(before: dict[str, str]) -> None:
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
 
 
 def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, AbstractContextManager[Any]]:
