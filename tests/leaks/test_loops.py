@@ -220,7 +220,13 @@ def test_a_passing_test_never_searches_the_heap(run, monkeypatch, marker):
                 out = model(torch.ones(2))
     """)
     assert (found(tests), searches) == ({"loop": []}, [])
-    run(
-        f"KEPT = []\n@{marker}\ndef test_leak(memtrack):\n  for _ in range(6): KEPT.append(torch.ones(1)); memtrack.step()"
-    )
+    run(f"""
+        KEPT = []
+
+        @{marker}
+        def test_leak(memtrack):
+            for _ in range(6):
+                KEPT.append(torch.ones(1))
+                memtrack.step()
+    """)
     assert searches == [1]
