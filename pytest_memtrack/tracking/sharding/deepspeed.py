@@ -5,6 +5,7 @@ As in the ZeRO paper, the full-precision copy of the weights that the optimizer 
 
 from __future__ import annotations
 
+import importlib
 import sys
 import weakref
 from collections.abc import Iterator
@@ -40,8 +41,7 @@ class DeepSpeedWatcher(Watcher):
         self._owners = weakref.WeakValueDictionary[int, nn.Module]()  # By the id of a parameter.
 
     def patch(self, library: Any) -> None:
-        from deepspeed.runtime.zero.stage3 import DeepSpeedZeroOptimizer_Stage3 as stage_3
-
+        stage_3 = importlib.import_module("deepspeed.runtime.zero.stage3").DeepSpeedZeroOptimizer_Stage3
         self._engine_type = library.DeepSpeedEngine
         stage_1_and_2 = library.DeepSpeedZeroOptimizer
         self.around(stage_1_and_2, "process_gradients", self._receiving_gradient)
@@ -49,6 +49,8 @@ class DeepSpeedWatcher(Watcher):
         self.around(stage_3, "reduce_ready_partitions_and_remove_grads", self._receiving_gradient)
         self.around(stage_3, f"_{stage_3.__name__}__reduce_and_partition_ipg_grads", self._reducing)
         self.around(sys.modules["deepspeed.runtime.zero.partition_parameters"], "free_param", self._freeing)
+        coordinator = sys.modules["deepspeed.runtime.zero.partitioned_param_coordinator"]
+        self.around(coordinator.PartitionedParameterCoordinator, "fetch_sub_module", self._gathering)
         self.around(self._engine_type, "_take_model_step", self._stepping)
 
     def parameters(self, module: nn.Module) -> list[torch.Tensor] | None:
@@ -80,6 +82,9 @@ class DeepSpeedWatcher(Watcher):
         gathered = shard is not None and parameter.untyped_storage() is not shard.untyped_storage()
         if owner is not None and gathered and parameter.numel():
             self.probe.claim(parameter, "unsharded", owner)
+
+    def _gathering(self, coordinator: Any, module: nn.Module, *_: object) -> AbstractContextManager[None]:
+        return self.collectives.on_behalf_of(module)
 
     @contextmanager
     def _freeing(self, parameter: Any) -> Iterator[None]:
