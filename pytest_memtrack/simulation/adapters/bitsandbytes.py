@@ -8,7 +8,9 @@ from typing import Any
 
 import torch
 
+from ...errors import MemtrackError
 from ...torchlib.adapter import handles
+from ...torchlib.frames import quote_callers
 from ...torchlib.ops import Args, Kwargs, Op
 from ..state import Current
 from .base import SimulationAdapter
@@ -24,6 +26,15 @@ class BitsAndBytes(SimulationAdapter):
             fill=lambda tensor, value, *args, **kwargs: tensor.fill_(value),
             prefetch_tensor=lambda tensor, to_cpu=False: None,
         )
+
+    @handles("bitsandbytes::int8_vectorwise_quant")
+    def _quantize(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        if args[1] if len(args) > 1 else kwargs.get("threshold"):
+            raise MemtrackError(
+                f"LLM.int8 sets aside the columns that hold outliers, and which those are depends on data:\n"
+                f"  {quote_callers()}\nPass llm_int8_threshold=0 in the test, which leaves those columns out."
+            )
+        return NotImplemented
 
     @handles("bitsandbytes::gemm_4bit")
     def _multiply(self, op: Op, args: Args, kwargs: Kwargs) -> Any:

@@ -50,7 +50,8 @@ class DeepSpeed(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self.patches.set(sys.modules["deepspeed.ops.op_builder.builder"].OpBuilder, "load", _load)
-        self.patches.wrap(sys.modules["deepspeed.runtime.zero.utils"], "get_lst_from_rank0", _same_on_rank_0)
+        for name in ("get_lst_from_rank0", "assert_lst_len_same_as_other_ranks"):
+            self.patches.wrap(sys.modules["deepspeed.runtime.zero.utils"], name, _same_on_rank_0)
         if accelerator := sys.modules.get("deepspeed.accelerator.cuda_accelerator"):
             self.patches.set(accelerator, "pynvml", None)  # It would ask a real GPU how much is free.
 
