@@ -32,7 +32,8 @@ _NUMBER = re.compile(r"\d+(\.\d+)?")
 _SHARDS = (".safetensors", ".distcp")
 
 _WEIGHTS_NAME = re.compile(
-    r".*\.(pt|pth|ckpt|bin|safetensors|distcp|gguf|onnx|npy|npz|h5|nemo|msgpack|pkl|pth\.tar)", re.IGNORECASE
+    r".*\.(pt|pth|ckpt|bin|safetensors|distcp|gguf|onnx|npy|npz|h5|nemo|msgpack|pkl|pickle|pt2|pth\.tar)",
+    re.IGNORECASE,
 )
 # torch.save's zip format, its older format, and safetensors.
 _WEIGHTS_HEAD = re.compile(

@@ -154,6 +154,7 @@ HARMS = {
     "torch.save": lambda: torch.save(weights(), "out/ckpt.pt"),
     "through a link": lambda: torch.save(weights(), Path("out/last.ckpt")),
     "old format": lambda: torch.save(weights(), "out/old-format", _use_new_zipfile_serialization=False),
+    "torch's writer": lambda: torch._C.PyTorchFileWriter("out/ckpt.pt").write_end_of_file(),
     "open": lambda: open("out/no-suffix", "wb").close(),
     "os.open": lambda: os.close(os.open("out/ckpt.pt", os.O_WRONLY | os.O_TRUNC)),
     "copy": lambda: shutil.copyfile("out/latest", "out/ckpt.pt"),
@@ -184,6 +185,15 @@ def test_real_checkpoints_are_left_as_they_are(real, harm):
         HARMS[harm]()
     assert contents(real) == before
     assert "left as they are: out" in simulation.notes[0]
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no TorchScript")
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_does_not_replace_a_real_checkpoint(real):
+    before, module = contents(real), torch.jit.trace(torch.nn.ReLU(), torch.ones(1))
+    with Simulation():
+        module.save("out/ckpt.pt")
+    assert contents(real) == before
 
 
 def test_other_files_and_simulated_checkpoints_change_as_usual(real):

@@ -40,8 +40,10 @@ def test_zero_3_gathers_one_layer_at_a_time(memtrack):
         engine.backward(engine(torch.ones(1, WIDTH, device="cuda", dtype=torch.bfloat16)).sum())
         engine.step()
     assert seen == [2 * WEIGHTS] * 3
-    assert len(memtrack.steps()) == 3  # Not one for each of the four groups.
-    assert memtrack.module("Sequential.2").parameters == 2 * WEIGHTS // 8
+    assert (
+        len(memtrack.measurement().devices["cuda:7"].steps.levels) == 3
+    )  # Not one for each of the four groups.
+    assert memtrack.modules["Sequential.2"].parameters == 2 * WEIGHTS // 8
 
 
 @pytest.mark.mem_distributed(8)

@@ -39,7 +39,7 @@ class Safetensors(SimulationAdapter):
 
 @cache
 def _replacements(library: Any) -> Replacements:
-    rules = {"safe_open": _safe_open, "load": _load, "save": _save, "save_file": _save_file}
+    rules: dict[str, Any] = {"safe_open": _safe_open, "load": _load, "save": _save, "save_file": _save_file}
     functions = {getattr(library, name): rule for name, rule in rules.items()}
     return Replacements({call: guarded(call, partial(rule, library)) for call, rule in functions.items()})
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial, partialmethod
 from types import ModuleType
 from typing import Any
 
@@ -38,9 +37,9 @@ class Serialization(SimulationAdapter):
             library, "safe_globals", lambda: library.safe_globals([unpickle, (unpickle, _RELEASED_NAME)])
         )
         self.patches.wrap(library, "_load", _passing_on_location)
-        self.patches.wrap(
-            library, "_open_zipfile_writer", lambda open_writer: guarded(open_writer, _open_marked)
-        )
+        self.patches.wrap(torch._C.PyTorchFileWriter, "__init__", partial(_guarded_method, _open_marked))
+        if script_module := getattr(torch._C, "ScriptModule", None):
+            self.patches.wrap(script_module, "save", partial(_guarded_method, _save_script))
 
     @handles("set_")
     def _set(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
@@ -58,14 +57,24 @@ def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:
     return torch.tensor(list(data), dtype=torch.uint8, device=values.CPU).view(dtype)
 
 
-def _open_marked(checkpoints: Checkpoints, open_writer: Any, name_or_buffer: Any) -> Any:
-    """torch opens the file in C++. The mark lets a later simulation replace it."""
-    if isinstance(name_or_buffer, str | os.PathLike):
-        name_or_buffer = checkpoints.to_write(name_or_buffer, weights=True)
-    writer = open_writer(name_or_buffer)
+def _guarded_method(rule: Any, method: Any) -> Any:
+    """These open their files in C++."""
+    return partialmethod(guarded(method, rule))
+
+
+def _open_marked(
+    checkpoints: Checkpoints, call: Any, writer: Any, file: Any, *args: Any, **kwargs: Any
+) -> None:
+    """The mark lets a later simulation replace the file."""
+    call(writer, checkpoints.to_write(file, weights=True) if isinstance(file, str) else file, *args, **kwargs)
     if simulating():
-        writer.file_like.write_record(".simulated", MARK, len(MARK))
-    return writer
+        writer.write_record(".simulated", MARK, len(MARK))
+
+
+def _save_script(
+    checkpoints: Checkpoints, call: Any, module: Any, file: str, *args: Any, **kwargs: Any
+) -> None:
+    call(module, checkpoints.to_write(file, weights=True), *args, **kwargs)
 
 
 def _passing_on_location(load: Any) -> Any:
