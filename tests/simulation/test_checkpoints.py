@@ -74,6 +74,20 @@ def test_torch_load_keeps_the_values_of_small_tensors(tmp_path, mmap):
     assert tracker.peak().total == 2048 * 1024 * 4 + 3 * 8 + 4
 
 
+@pytest.mark.parametrize("zipped", [False, True])
+def test_what_torch_load_returns_can_be_freed(tmp_path, zipped):
+    torch.save(weights(), tmp_path / "a.pt", _use_new_zipfile_serialization=zipped)
+    with Simulation(), Tracker() as tracker:
+        assert torch.load(tmp_path / "a.pt")["weight"].shape == (2048, 1024)
+        assert (tracker.peak().total, tracker.current().total) == (2048 * 1024 * 4, 0)
+
+
+def test_a_storage_given_to_set_can_be_freed():
+    with Simulation(), Tracker() as tracker:
+        torch.empty(0).set_(torch.empty(1000).untyped_storage(), 0, (10,), (1,))
+        assert (tracker.peak().total, tracker.current().total) == (4000, 0)
+
+
 def test_known_values_do_not_make_a_checkpoint_large(tmp_path):
     with Simulation():
         torch.save(
