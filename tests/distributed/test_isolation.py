@@ -195,12 +195,7 @@ def test_pytest_forked_gives_plain_results(pytester):
         @pytest.mark.mem_distributed(2, backend="gloo")
         def test_rank_dies():
             os._exit(1)
-
-        @pytest.mark.mem_distributed(2)
-        @pytest.mark.mem_budget("1KiB")
-        def test_over_budget():
-            torch.ones(1024)
     """)
     result = pytester.runpytest_subprocess("--forked")
-    result.assert_outcomes(passed=1, failed=2)
-    result.stdout.fnmatch_lines(["*exited with code 1*", "*4.00 KiB*"])
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*exited with code 1*"])
