@@ -5,6 +5,8 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from ...torchlib import c10d
 from ...torchlib.adapter import handles
 from ...torchlib.ops import Args, Kwargs, Op
@@ -17,7 +19,7 @@ class FunctionalCollectives(SimulationAdapter):
     def patch(self, library: ModuleType) -> None:
         # When tracing, DTensor waits for each collective at once and drops its caches.
         # The code is replaced, since many modules have imported this function by name.
-        self.patches.set(library._are_we_tracing, "__code__", (lambda: False).__code__)
+        self.patches.set(library._are_we_tracing, "__code__", _is_compiling.__code__)
 
     @handles(*c10d.WAITS)
     def _wait(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
@@ -28,3 +30,7 @@ class FunctionalCollectives(SimulationAdapter):
         from torch.distributed._functional_collectives import AsyncCollectiveTensor
 
         return AsyncCollectiveTensor(args[0])  # torch's fake version makes a copy.
+
+
+def _is_compiling() -> bool:
+    return torch.compiler.is_dynamo_compiling() or torch._guards.TracingContext.try_get() is not None

@@ -50,6 +50,8 @@ def install(patches: Patches) -> None:
         "_cuda_getArchFlags": lambda: "sm_{}{}".format(*Current.run.gpu.capability),
         "_cuda_canDeviceAccessPeer": lambda device, peer: True,
         "_cuda_getAllocatorBackend": lambda: "native",
+        "_cuda_cudaCachingAllocator_is_enabled": lambda: True,
+        "_accelerator_getDefaultGenerator": lambda index: torch.cuda.default_generators[index],
         "_cuda_clearCublasWorkspaces": lambda: Current.run.clear_workspaces(),
         "_cuda_getCublasWorkspaceSize": lambda: Current.run.workspace_size(),
         "_cuda_setCublasWorkspaceSize": lambda size: setattr(Current.run, "cublas_workspace", size),

@@ -218,6 +218,8 @@ class SimulationMode(FakeTensorMode):
         except fake_tensor.UnsupportedOperatorException:
             if op.writes and not op.func._schema.returns:
                 return None
+            if op.func._overloadname == "out" and "out" in kwargs and kwargs["out"].numel():
+                return kwargs["out"]  # As compiled code calls `_scaled_mm`.
             if op.aten and not op.writes and sum(tensor.nbytes for tensor in inputs) <= MAX_TRIAL_BYTES:
                 try:
                     trial = _trial(op, args, kwargs)
