@@ -70,6 +70,17 @@ def test_known_values_pass_through():
 
 
 @on_gpu
+def test_known_values_give_sizes_inside_a_graph():
+    @torch.compile(fullgraph=True)
+    def pack(x, lengths):
+        first, last = (2 * lengths).tolist()
+        return x[torch.arange(512, device="cuda") < lengths[:, None]], x.new_ones(first + last)
+
+    kept, made = pack(mib(1).view(2, 512, 256), torch.tensor([200, 17], device="cuda"))
+    assert (len(kept), len(made)) == (217, 434)
+
+
+@on_gpu
 def test_a_smaller_activation_memory_budget_keeps_less(memtrack):
     kept = []
     for budget in (1.0, 0.0):
@@ -126,6 +137,25 @@ def test_a_failure_of_the_compiler_fails_the_test_and_says_so():
         torch.compile(chain, backend=broken)(mib(1))
 
 
+@on_gpu
+def test_a_failed_self_test_fails_the_test_and_says_so(monkeypatch):
+    monkeypatch.setattr("pytest_memtrack.simulation.adapters.compile.Compile._tested", {})
+    monkeypatch.setattr("pytest_memtrack.simulation.compiler.replay.Replay._settle", lambda *args: None)
+    with pytest.raises(MemtrackError, match=r"(?s)self-test failed.*wrong result for values"):
+        torch.compile(chain)(mib(1))
+
+
+@on_gpu
+@pytest.mark.parametrize(
+    "switch_off",
+    [lambda: torch.compiler.set_stance("force_eager"), lambda: torch._dynamo.config.patch(disable=True)],
+)
+def test_compiling_can_be_switched_off(memtrack, switch_off):
+    with switch_off():
+        torch.compile(chain)(mib(1, requires_grad=True))
+    assert memtrack.peak().total == 4 * MiB
+
+
 BESIDE_REAL_CODE = """
 import pytest, torch
 
@@ -169,10 +199,9 @@ def test_it_needs_no_compiler_and_writes_no_cache(pytester, monkeypatch):
         import pytest, torch
 
         @pytest.mark.mem_simulate("cuda")
-        @pytest.mark.parametrize("device", ["cpu", "cuda"])
-        def test_it(device):
-            x = torch.randn(64, device=device, requires_grad=True)
-            torch.compile(lambda x: x.sin().sum(), mode="max-autotune")(x).backward()
+        def test_it():
+            x = torch.randn(64, requires_grad=True)
+            torch.compile(lambda x: x.sin().cuda().sum(), mode="max-autotune")(x).backward()
     """)
-    pytester.runpytest().assert_outcomes(passed=2)
+    pytester.runpytest().assert_outcomes(passed=1)
     assert [path for path in cache.rglob("*") if path.is_file()] == []

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 from torch import cuda, nn
 from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.utils.checkpoint import checkpoint
 
@@ -102,6 +103,49 @@ def test_checkpointed_and_compiled_blocks_under_fsdp2(memtrack):
     # Its output, and the gathered weights that FSDP frees one block later.
     gathered = sum(parameter.numel() for parameter in model.blocks[2].parameters())
     assert memtrack.modules["Llama.blocks.2"].retained == (8 * 512 * 256 + gathered) * 2
+
+
+@pytest.mark.mem_distributed(4)
+def test_tensor_parallel_with_dynamic_shapes_and_a_collective(memtrack):
+    model = nn.Sequential(nn.Linear(64, 256), nn.GELU(), nn.Linear(256, 64)).cuda()
+    mesh = torch.distributed.init_device_mesh("cuda", (4,))
+    parallelize_module(model, mesh, {"0": ColwiseParallel(), "2": RowwiseParallel()})
+
+    @torch.compile(fullgraph=True, dynamic=True)
+    def step(x, labels):
+        tokens = (labels >= 0).sum()
+        torch.distributed.all_reduce(tokens)
+        return model(x).sum(), tokens
+
+    for size in (8, 24):
+        loss, tokens = step(torch.randn(size, 64, device="cuda"), torch.arange(size, device="cuda") - 2)
+        loss.backward()
+        assert tokens.item() == 4 * (size - 2)
+    assert memtrack.current()["gradient"] == 2 * 64 * 64 * 4 + 2 * 512
+
+
+def test_what_dynamo_treats_by_type_or_by_name():
+    class Tagged(nn.Parameter):
+        pass
+
+    @torch.compile(fullgraph=True)
+    def run(weight, limit):
+        with cuda.device(weight.device):
+            scale = torch.tensor([1.0, 2.0], device="cuda") * cuda.get_device_properties(0).major
+        return scale, torch.cond(limit.sum() > 2, lambda w: w[:1] + 1, lambda w: w[:3] + 1, (weight,))
+
+    scale, chosen = run(Tagged(torch.randn(8, device="cuda"), False), torch.ones(3, device="cuda"))
+    assert (scale.tolist(), len(chosen)) == ([9, 18], 1)
+
+
+@pytest.mark.parametrize("columns", [4096, 4097])
+def test_a_misaligned_product_is_padded(memtrack, columns):
+    left, right = (torch.randn(512, n, device="cuda", dtype=torch.bfloat16) for n in (512, columns))
+    product = torch.compile(lambda: (left @ right).float().softmax(-1).amax(0))
+    with memtrack.region("product") as region:
+        product()
+    copies = 1 if columns == 4096 else 2  # The result, and the padded operand.
+    assert region.peak == pytest.approx(copies * right.nbytes, rel=0.02)
 
 
 def hugging_face_llama(attention):

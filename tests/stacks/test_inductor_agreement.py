@@ -128,7 +128,11 @@ def fsdp2():
 
 
 def ddp():
-    train(torch.compile(nn.parallel.DistributedDataParallel(nn.Sequential(mlp(), mlp()), bucket_cap_mb=0.5)))
+    train(
+        torch.compile(
+            nn.parallel.DistributedDataParallel(nn.Sequential(*(mlp() for _ in range(4))), bucket_cap_mb=1)
+        )
+    )
 
 
 def tensor_parallel():
@@ -157,6 +161,12 @@ def test_simulated_as_really_compiled(program):
     close = {"abs": real.peak().total / 100}
     assert simulated.peak().total == pytest.approx(real.peak().total, **close)
     assert dict(simulated.peak().categories) == pytest.approx(dict(real.peak().categories), **close)
+    lines = [
+        {(o.file, o.line) for o in t.measurement().devices["cpu"].peak_origins if o.bytes > 99}
+        for t in trackers
+    ]
+    assert lines[0] == lines[1]
+    assert {file for file, _ in lines[1]} <= {__file__, llama3.__file__}
     for figure in ("retained", "forward_peak", "backward_peak"):
         ours, theirs = ({n: getattr(m, figure) for n, m in t.modules.items()} for t in trackers)
         assert ours == pytest.approx(theirs, **close), figure

@@ -119,6 +119,16 @@ def test_inductors_buffers_count_from_the_first_call():
     assert allocators == {torch._C._dynamo.guards._empty_strided_cpu}
 
 
+def test_a_generated_file_is_never_the_source_line(tmp_path, monkeypatch):
+    from torch._inductor.codecache import PyCodeCache
+
+    monkeypatch.setenv("TORCHINDUCTOR_CACHE_DIR", str(tmp_path))
+    generated = PyCodeCache.load("import torch\ndef call(): return torch.ones(256)")
+    (origin,) = tracked(generated.call).measurement().devices["cpu"].peak_origins
+    assert origin.file != generated.__file__
+    assert origin.function == "tracked"
+
+
 def test_the_run_that_compiles_reads_no_higher_than_the_next():
     def program():
         x = torch.ones(100, 100)

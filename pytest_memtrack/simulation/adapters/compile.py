@@ -18,7 +18,7 @@ from torch.utils._python_dispatch import _disable_current_modes
 from ...errors import MemtrackError
 from ...patches import Patches
 from ...torchlib.frames import quote_callers
-from ...torchlib.private import uncompiled
+from ...torchlib.private import is_tracing, uncompiled
 from ..compiler import dynamo, self_test
 from ..compiler.caches import Backend, FrameCache, configure
 from ..ops.mode import SimulationMode
@@ -35,6 +35,8 @@ class Compile(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self.cache = FrameCache(self.patches)
+        self._used_inductor = False
+        dynamo.accept_simulated_tensors(self.patches)
         self.patches.wrap(library, "_callback_from_stance", self._choosing_callback)
         self.patches.wrap(callback_handler, "install_callbacks", self._noticing_backward)
         # It checks custom ops on a graph's first call, and refuses fake tensors.
@@ -49,10 +51,11 @@ class Compile(SimulationAdapter):
         def choose_simulated(requested: Any) -> Any:
             __tracebackhide__ = True
             callback = choose(requested)
-            if not callback or not simulating() or _in_tracing():
+            if not callback or not simulating() or is_tracing() or torch._dynamo.config.disable:
                 return callback
             simulated = _Callback(self, callback)
             if simulated.needs_inductor:
+                self._used_inductor = True
                 self._test_once()
             return simulated
 
@@ -65,7 +68,7 @@ class Compile(SimulationAdapter):
         def install(trigger: CallbackTrigger, *args: Any) -> Iterator[None]:
             with install_callbacks(trigger, *args), Patches() as patches:
                 if trigger is CallbackTrigger.LAZY_BACKWARD and simulating():
-                    patches.enter_context(self.compiling(self._tested != {}))
+                    patches.enter_context(self.compiling(self._used_inductor))
                 yield
 
         return install
@@ -76,14 +79,14 @@ class Compile(SimulationAdapter):
         try:
             with convert_frame.compile_lock, _disable_current_modes(), Patches() as patches:
                 self.cache.while_compiling(patches)
-                dynamo.patch(patches, self.mode)
+                dynamo.while_compiling(patches, self.mode)
                 if with_inductor:
                     from ..compiler import inductor  # It takes seconds to import.
 
                     inductor.patch(patches)
                 yield
         except (exc.BackendCompilerFailed, exc.InternalTorchDynamoError) as error:
-            raise _unsupported(f"the compiler raised {str(error).strip()}") from error
+            raise _unsupported(f"the compiler raised {_first_paragraph(error)}") from error
 
     def _test_once(self) -> None:
         __tracebackhide__ = True
@@ -99,8 +102,8 @@ class Compile(SimulationAdapter):
             raise _unsupported(f"its self-test failed with {failure!r}") from failure
 
 
-def _in_tracing() -> bool:
-    return torch._guards.TracingContext.try_get() is not None
+def _first_paragraph(error: Exception) -> str:
+    return str(error).strip().partition("\n\n")[0]
 
 
 def _unsupported(reason: str) -> MemtrackError:
@@ -126,7 +129,7 @@ class _Callback:
     def __call__(self, frame: Any, *state: Any) -> Any:
         __tracebackhide__ = True
         code = frame.f_code
-        if code.co_filename.startswith(_PACKAGE) and code is not self_test._chain.__code__:
+        if code.co_filename.startswith(_PACKAGE) and code is not self_test.chain.__code__:
             return ConvertFrameReturn()
         shared = not trace_rules.check(code) and self._adapter.cache.adopt(code)
         with convert_frame.compile_lock, Patches() as patches:

@@ -25,8 +25,14 @@ class HigherOrderOps(SimulationAdapter):
             op, *operands = args[func.name() == "run_with_rng_state" :]
             return op(*operands, **{name: value for name, value in kwargs.items() if name != "rng_state"})
 
-    @handles("flex_attention", "flex_attention_backward", "cond", "while_loop", "invoke_subgraph")
-    def _eagerly(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+    @handles("flex_attention", "flex_attention_backward")
+    def _flex(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
         """Flex attention that is not compiled holds every score."""
         with self.mode:
             return func.py_kernels[_KEYS.CompositeExplicitAutograd](*args, **kwargs)
+
+    @handles("cond")
+    def _cond(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        predicate, if_true, if_false, operands = args
+        with self.mode:
+            return (if_true if predicate else if_false)(*operands)

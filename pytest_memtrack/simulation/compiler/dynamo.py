@@ -1,15 +1,14 @@
-"""Has Dynamo take simulated tensors for real ones. These patches last only while it compiles."""
+"""Has Dynamo take simulated tensors for real ones."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
-from unittest import mock
 
 import torch
 from torch._dynamo import trace_rules
-from torch._dynamo.variables import TorchInGraphFunctionVariable, builder, nn_module
+from torch._dynamo.variables import TorchInGraphFunctionVariable, builder, ctx_manager, nn_module
 from torch._dynamo.variables.optimizer import OptimizerVariable
 from torch._subclasses.fake_tensor import FakeTensorMode, unset_fake_temporarily
 from torch.fx.experimental import proxy_tensor
@@ -22,28 +21,65 @@ from ..state import Current
 from ..tensors.tensor import SimulatedTensor
 
 _CPU = torch.device("cpu")
+_A_PARAMETER = torch.nn.Parameter()
 
 
-def patch(patches: Patches, mode: SimulationMode) -> None:
+def accept_simulated_tensors(patches: Patches) -> None:
+    """Dynamo goes by exact types. Real tensors are treated as before."""
+    patches.wrap(builder.VariableBuilder, "_type_dispatch", _with_simulated_types)
+    patches.wrap(builder, "infer_subclass_type", _only_real_subclasses)
+    patches.wrap(builder, "tensor_always_has_static_shape", _with_simulated_parameters)
+    patches.wrap(nn_module, "istensor", lambda is_plain: lambda x: type(x) is SimulatedTensor or is_plain(x))
+    if Current.run.card is not None:  # What compiled code calls to make them.
+        patches.update(
+            torch._dynamo.utils,
+            build_stream=lambda args, kwargs: torch.Stream(*args, **kwargs),
+            build_event=lambda args, kwargs: torch.Event(*args, **kwargs),
+        )
+
+
+def _with_simulated_types(wrappers: Any) -> Any:
+    def by_type() -> dict[type, Any]:
+        kinds = (SimulatedTensor, *SimulatedTensor.__subclasses__())
+        return {**wrappers(), **dict.fromkeys(kinds, builder.VariableBuilder.wrap_tensor)}
+
+    return staticmethod(by_type)
+
+
+def _only_real_subclasses(infer: Any) -> Any:
+    def infer_if_simulated(value: Any) -> Any:
+        if not isinstance(value, SimulatedTensor):
+            return infer(value)
+        return None if type(value) is SimulatedTensor else type(value).__bases__[0]  # The user's class.
+
+    return infer_if_simulated
+
+
+def _with_simulated_parameters(is_static: Any) -> Any:
+    def is_static_if_simulated(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        is_parameter = type(tensor) is SimulatedTensor and isinstance(tensor, torch.nn.Parameter)
+        return is_static(_A_PARAMETER if is_parameter else tensor, *args, **kwargs)
+
+    return is_static_if_simulated
+
+
+def while_compiling(patches: Patches, mode: SimulationMode) -> None:
     patches.enter_context(mode.unseen())  # What the compiler does to its examples is no part of the run.
-    wrappers = builder.VariableBuilder._type_dispatch()
-    patches.within(
-        wrappers, "tensors", lambda: mock.patch.dict(wrappers, {SimulatedTensor: wrappers[torch.Tensor]})
-    )
-    patches.wrap(builder, "infer_subclass_type", _as_plain_tensor)
     # These make an optimizer's state and a lazy module's parameters, for real.
     patches.wrap(OptimizerVariable, "call_method", _in_the_run(mode))
     patches.wrap(nn_module, "initialize_lazy_module", _in_the_run(mode))
     if Current.run.card is not None:
         rules = trace_rules.get_torch_obj_rule_map()
         rules[torch.tensor] = TorchInGraphFunctionVariable  # It has been replaced, for good.
+        patches.set(torch.cuda.get_device_properties, "_dynamo_marked_constant", True)
+        patches.update(
+            ctx_manager.CUDADeviceVariable,
+            _exchange_fn=staticmethod(torch.cuda._exchange_device),
+            _maybe_exchange_fn=staticmethod(torch.cuda._maybe_exchange_device),
+        )
         # Tracing computes constants of one element for real, on their device.
         patches.set(FakeTensorMode, "avoid_device_init", True)
         patches.set(proxy_tensor, "unset_fake_temporarily", real_on_the_cpu)
-
-
-def _as_plain_tensor(infer_subclass_type: Any) -> Any:
-    return lambda value: None if type(value) is SimulatedTensor else infer_subclass_type(value)
 
 
 @contextmanager

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import os
-from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
 import torch
 import torch.utils._triton
 from torch._dynamo.device_interface import CudaInterface
-from torch._inductor import compile_fx, config, cpp_builder, cpu_vec_isa, scheduler, select_algorithm, utils
+from torch._inductor import compile_fx, config, cpp_builder, cpu_vec_isa, scheduler, select_algorithm
 from torch._inductor.codecache import CacheBase
+from torch._inductor.codegen.wrapper import PythonWrapperCodegen
 from torch._inductor.fx_passes import joint_graph, pad_mm
 from torch._inductor.graph import GraphLowering
 from torch._inductor.runtime.hints import DeviceProperties
 
 from ...patches import Patches
-from ..gpu.cards import Card
 from ..state import Current
 from . import cuda_graphs, wrapper
 from .caches import configure
@@ -42,6 +41,7 @@ _SETTINGS = {
 }
 # An A100's data sheet, on every card. They serve only to tell whether a product is bound by arithmetic.
 _HALF_TERAFLOPS, _GIGABYTES_A_SECOND = 312.0, 2039
+_MACHINE_BALANCE = 1000 * _HALF_TERAFLOPS / _GIGABYTES_A_SECOND / 2  # As in `pad_mm.is_mm_compute_bound`.
 
 
 def patch(patches: Patches) -> None:
@@ -49,6 +49,8 @@ def patch(patches: Patches) -> None:
     configure(patches, config, **_SETTINGS)
     patches.wrap(compile_fx, "compile_fx", lambda original: _without_timing(original, timed))
     patches.wrap(GraphLowering, "_compile_to_module_lines", lambda _: wrapper.load)
+    # From 2.16 a kernel is a function in the wrapper, which needs Triton. Before, it is always a string.
+    patches.set(PythonWrapperCodegen, "defines_triton_kernels_as_code", lambda codegen: False)
     # It would import a template, such as flex attention's, as soon as it has rendered it.
     module = SimpleNamespace(__file__=os.devnull, key="simulated")
     patches.wrap(select_algorithm, "PyCodeCache", lambda _: SimpleNamespace(load=lambda *a, **k: module))
@@ -56,8 +58,8 @@ def patch(patches: Patches) -> None:
     # These run the C++ compiler. Vector instructions change a kernel's body, and not its buffers.
     _answer(patches, cpu_vec_isa, valid_vec_isa_list=[])
     _answer(patches, cpp_builder, is_gcc=False, is_msvc_cl=False)
-    if (card := Current.run.card) is not None:
-        _patch_for_gpu(patches, card)
+    if Current.run.card is not None:
+        _patch_for_gpu(patches)
 
 
 def _answer(patches: Patches, owner: object, **answers: object) -> None:
@@ -77,13 +79,12 @@ def _without_timing(compile_graph: Any, timed: bool) -> Any:
     return run
 
 
-def _patch_for_gpu(patches: Patches, card: Card) -> None:
-    _forget_other_cards(card)
+def _patch_for_gpu(patches: Patches) -> None:
+    DeviceProperties.create.cache_clear()  # The last test may have had another card.
     _answer(patches, scheduler, has_triton=True)
     patches.update(pad_mm, has_triton=lambda: True, has_triton_for_device=lambda device: True)  # By release.
     _answer(patches, torch.utils._triton, triton_hash_with_backend="SIMULATED")
-    for module in (utils, scheduler):
-        _answer(patches, module, get_device_tflops=_HALF_TERAFLOPS, get_gpu_dram_gbps=_GIGABYTES_A_SECOND)
+    _answer(patches, scheduler, get_device_tflops=_HALF_TERAFLOPS, get_gpu_dram_gbps=_GIGABYTES_A_SECOND)
     for owner in (CudaInterface, CudaInterface.Worker):
         patches.set(owner, "get_device_properties", staticmethod(torch.cuda.get_device_properties))
     patches.wrap(pad_mm, "_should_pad", lambda _: _should_pad)
@@ -94,23 +95,16 @@ def _patch_for_gpu(patches: Patches, card: Card) -> None:
         patches.wrap(joint_graph.UniformValueConstantFolder, method, real_on_the_cpu())
 
 
-@cache
-def _forget_other_cards(card: Card) -> None:
-    _forget_other_cards.cache_clear()
-    DeviceProperties.create.cache_clear()
-    utils.is_big_gpu.cache_clear()
-
-
 def _should_pad(match: Any, left: torch.Tensor, right: torch.Tensor, *rest: Any, **more: Any) -> bool:
     """Inductor times a misaligned product with and without padding. Tensor cores need aligned rows."""
     if config.force_shape_pad:
         return True
-    rows, inner, columns = pad_mm.hint_symbols((*left.shape[-2:], right.shape[-1]))
-    strides = pad_mm.hint_symbols((max(left.stride()[-2:]), max(right.stride()[-2:]), columns))
+    rows, inner, columns = map(_hint, (*left.shape[-2:], right.shape[-1]))
+    strides = [columns, *(max(map(_hint, matrix.stride()[-2:])) for matrix in (left, right))]
     if (
         left.dtype.itemsize != 2
         or not any(stride % pad_mm.get_alignment_size(left) for stride in strides)
-        or not pad_mm.is_mm_compute_bound(rows, inner, columns, left.dtype)
+        or rows * inner * columns <= _MACHINE_BALANCE * (rows * inner + inner * columns + rows * columns)
     ):
         return False
     Current.run.notes["padding"] = (
@@ -118,3 +112,8 @@ def _should_pad(match: Any, left: torch.Tensor, right: torch.Tensor, *rest: Any,
         "whose rows are misaligned. On a GPU a benchmark decides that."
     )
     return True
+
+
+def _hint(size: Any) -> int:
+    """A dynamic size as it was on the first call, or 0 if it depends on data."""
+    return size if isinstance(size, int) else size.node.hint or 0

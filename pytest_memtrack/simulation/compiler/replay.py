@@ -196,7 +196,7 @@ def _without_repeats(tensor: Tensor, layout: Tensor) -> Tensor:
 def _written(node: fx.Node) -> list[fx.Node]:
     found: list[fx.Node] = []
     if isinstance(node.target, HigherOrderOperator):
-        return node.all_input_nodes
+        fx.map_arg((node.args[1:], node.kwargs), found.append)  # The first is a function or a predicate.
     for at, name in describe(node.target).writes if isinstance(node.target, OpOverload) else ():
         fx.map_arg(node.args[at] if at < len(node.args) else node.kwargs.get(name), found.append)
     return found

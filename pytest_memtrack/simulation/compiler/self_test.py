@@ -50,7 +50,7 @@ class _Buffers(TorchDispatchMode):
         return result
 
 
-def _chain(x: torch.Tensor, step: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def chain(x: torch.Tensor, step: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return x.sin().cos().sin(), step + 1
 
 
@@ -59,7 +59,7 @@ def _check(device: str) -> None:
     x = torch.empty(4096, dtype=torch.float32, device=device)
     step = torch.full((), 41, device=device)
     with _Buffers() as buffers:
-        y, step = torch.compile(_chain, dynamic=False)(x, step)
+        y, step = torch.compile(chain, dynamic=False, options={"triton.cudagraphs": False})(x, step)
     checks = {"fusion": buffers.count == 1, "device": y.device == x.device, "values": step.item() == 42}
     if wrong := [name for name, passed in checks.items() if not passed]:
         raise AssertionError(f"wrong result for {', '.join(wrong)}")

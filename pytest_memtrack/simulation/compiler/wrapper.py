@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor, fx
+from torch._inductor import ir
 from torch._inductor.utils import ALIGNMENT, clone_preserve_strides
 from torch._subclasses.fake_tensor import FakeTensor
 
@@ -61,17 +62,26 @@ def _bound_by(statement: ast.stmt) -> set[str]:
 
 def _inform_readers(tree: ast.Module, graph: Any) -> None:
     """Where a size depends on values, as in `u0 = buf1.item()` or `nonzero(buf1)`, supply them first."""
-    readers = {}
+    readers, predicates = {}, {}
     for operation in graph.operations:
         if (symbols := operation.get_unbacked_symbol_defs()) and getattr(operation, "fx_node", None):
             for name in (operation.get_name(), *(f"{s}{end}" for s in symbols for end in ("", "_undivided"))):
                 readers[name] = operation.fx_node
+        # That of `torch.cond`, under the name that this release gives it.
+        predicate = getattr(operation, "predicate", None) or getattr(operation, "selector", None)
+        if isinstance(predicate, ir.IRNode):
+            predicates[predicate.maybe_get_name()] = operation.fx_node.args[0]
 
     def informed(buffer: ast.expr, node: object) -> ast.expr:
+        if isinstance(buffer, ast.List) and isinstance(node, Sequence):
+            return ast.List(list(map(informed, buffer.elts, node)), ast.Load())
         if not isinstance(node, fx.Node):
             return buffer
         return ast.Call(ast.Name(_INFORMED, ast.Load()), [buffer, ast.Constant(node.name)], [])
 
+    for read in list(ast.walk(tree)):
+        if isinstance(read, ast.Attribute) and read.attr == "item":
+            read.value = informed(read.value, predicates.get(ast.unparse(read.value)))
     for statement in ast.walk(tree):
         if isinstance(statement, ast.Assign) and (names := _bound_by(statement) & readers.keys()):
             node = readers[names.pop()]
@@ -80,7 +90,7 @@ def _inform_readers(tree: ast.Module, graph: Any) -> None:
                 continue
             if call.func.attr == "item":
                 call.func.value = informed(call.func.value, node.args[0])
-            elif ast.unparse(call.func).endswith(str(node.target)):
+            elif str(getattr(node.target, "overloadpacket", None)) in ast.unparse(call.func):
                 call.args[: len(node.args)] = map(informed, call.args, node.args)
 
 

@@ -27,7 +27,6 @@ def install(patches: Patches) -> None:
         _graph_pool_handle=new_pool,
         _cuda_isCurrentStreamCapturing=lambda: bool(CUDAGraph.capturing),
     )
-    patches.set(torch._C, "_cuda_cudaCachingAllocator_is_enabled", lambda: True)
 
 
 def new_pool() -> tuple[int, int]:
