@@ -81,6 +81,12 @@ def test_known_values_give_sizes_inside_a_graph():
 
 
 @on_gpu
+def test_a_long_scan_needs_no_triton():
+    starts = torch.arange(65_536, device="cuda") % 1024
+    assert torch.compile(lambda x: (x == 0).cumsum(0))(starts)[-1].item() == 64
+
+
+@on_gpu
 def test_a_smaller_activation_memory_budget_keeps_less(memtrack):
     kept = []
     for budget in (1.0, 0.0):

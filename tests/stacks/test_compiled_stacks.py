@@ -35,6 +35,18 @@ def test_torchao_optimizers(memtrack, name):
     assert memtrack.peak().total < 300 * MiB  # Run eagerly, it holds over ten float32 copies of 64 MiB.
 
 
+def test_torchao_float8_training(memtrack):
+    from torchao.float8 import convert_to_float8_training
+
+    model = nn.Sequential(nn.Linear(1024, 1024, bias=False)).cuda().bfloat16()
+    model = torch.compile(convert_to_float8_training(model), fullgraph=True)
+    x = torch.randn(16_384, 1024, device="cuda", dtype=torch.bfloat16)
+    with memtrack.region("forward") as forward:
+        y = model(x)
+    y.sum().backward()
+    assert forward.net == pytest.approx(y.nbytes + x.numel(), rel=0.03)  # Its input, at a byte an element.
+
+
 @pytest.mark.parametrize("name", ["AdamW8bit", "Lion8bit"])
 def test_bitsandbytes_optimizers(memtrack, name):
     import bitsandbytes

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
@@ -11,6 +15,7 @@ import torch.utils._triton
 from torch._dynamo.device_interface import CudaInterface
 from torch._inductor import compile_fx, config, cpp_builder, cpu_vec_isa, scheduler, select_algorithm
 from torch._inductor.codecache import CacheBase
+from torch._inductor.codegen.triton_split_scan import TritonSplitScanKernel
 from torch._inductor.codegen.wrapper import PythonWrapperCodegen
 from torch._inductor.fx_passes import joint_graph, pad_mm
 from torch._inductor.graph import GraphLowering
@@ -87,12 +92,33 @@ def _patch_for_gpu(patches: Patches) -> None:
     _answer(patches, scheduler, get_device_tflops=_HALF_TERAFLOPS, get_gpu_dram_gbps=_GIGABYTES_A_SECOND)
     for owner in (CudaInterface, CudaInterface.Worker):
         patches.set(owner, "get_device_properties", staticmethod(torch.cuda.get_device_properties))
+    if not torch.utils._triton.has_triton_package():
+        patches.wrap(TritonSplitScanKernel, "scan", _with_triton_types())
     patches.wrap(pad_mm, "_should_pad", lambda _: _should_pad)
     patches.wrap(compile_fx, "cudagraphify", lambda _: cuda_graphs.in_graph_pool)
     # Constants stay on the CPU, where there is memory to compute them in.
     patches.wrap(GraphLowering, "constant_name", lambda _: lambda graph, name, device: name)
     for method in ("__init__", "run"):
         patches.wrap(joint_graph.UniformValueConstantFolder, method, real_on_the_cpu())
+
+
+class _TritonTypes:
+    def __getattr__(self, name: str) -> SimpleNamespace:
+        if (bits := re.search(r"\d+", name)) is None:
+            raise AttributeError(name)
+        return SimpleNamespace(primitive_bitwidth=int(bits[0]))
+
+
+@contextmanager
+def _with_triton_types() -> Iterator[None]:
+    """A long `cumsum` sizes its workspace by the widths of Triton's types, such as `tl.int64`."""
+    language: Any = _TritonTypes()
+    package: Any = SimpleNamespace(language=language)
+    sys.modules.update({"triton": package, "triton.language": language})
+    try:
+        yield
+    finally:
+        del sys.modules["triton"], sys.modules["triton.language"]
 
 
 def _should_pad(match: Any, left: torch.Tensor, right: torch.Tensor, *rest: Any, **more: Any) -> bool:
