@@ -7,6 +7,7 @@ import warnings
 
 import pytest
 import torch
+import transformers
 import yaml
 
 from pytest_memtrack.errors import MemtrackError, MemtrackWarning
@@ -174,6 +175,8 @@ def test_a_value_is_what_it_was_when_the_op_ran():
         counts += 1
         torch.add(counts, 1, out=(out := torch.empty(6)))
         scalars = torch.tensor([torch.arange(3).max()] * 2)
+        assert len(torch.tensor_split(counts, scalars)) == len(counts.tensor_split(scalars)) == 3
+        assert torch.complex(counts, counts).conj().imag[0] == -8
         return [each.tolist() for each in (counts, before, shifted, doubled, array, out, scalars)]
 
     same_as_real(program)
@@ -316,3 +319,33 @@ def test_values_pass_through_collectives_as_if_every_rank_held_the_same():
         count = functional.all_reduce(unknown(9).long().sum(), "sum", world).item()
     with pytest.raises(MemtrackError, match="has no data"):
         range(count)
+
+
+def layer_drop():
+    config = transformers.Wav2Vec2Config(
+        **{"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 8},
+        **{"conv_dim": (8, 8), "conv_stride": (5, 4), "conv_kernel": (10, 4), "layerdrop": 0.5},
+    )
+    return transformers.Wav2Vec2ForCTC(config), torch.randn(2, 4000), torch.randint(1, 30, (2, 9))
+
+
+def longformer():
+    config = transformers.LongformerConfig(
+        **{"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2},
+        **{"vocab_size": 50, "attention_window": 32, "max_position_embeddings": 1030},
+    )
+    ids = torch.randint(5, 50, (2, 1024))
+    return transformers.LongformerForMaskedLM(config), ids, ids
+
+
+@pytest.mark.parametrize("build", [layer_drop, longformer])
+def test_a_model_takes_the_branches_that_it_takes_for_real(build):
+    def program():
+        transformers.set_seed(0)
+        model, inputs, labels = build()
+        for _ in range(2):
+            model(inputs, labels=labels).loss.backward()
+        return [name for name, weight in model.named_parameters() if weight.grad is None]
+
+    assert program()  # Some layers are skipped.
+    same_as_real(program)

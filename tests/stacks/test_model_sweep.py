@@ -39,9 +39,9 @@ UNCACHED = (
 )
 # What a default config lacks, or cannot have at two layers. Without it, the model fails on real tensors too.
 SETTINGS = {
-    **dict.fromkeys(("hunyuan_v1_dense", "hunyuan_v1_moe", "ministral"), {"head_dim": 128}),
+    **{name: {"head_dim": 128} for name in ("hunyuan_v1_dense", "hunyuan_v1_moe", "ministral")},
     **dict.fromkeys(("gemma4_text", "gemma4_unified_text"), SLIDING_THEN_FULL),
-    **dict.fromkeys(("gemma4", "gemma4_unified"), {"text_config": SLIDING_THEN_FULL}),
+    **{name: {"text_config": SLIDING_THEN_FULL} for name in ("gemma4", "gemma4_unified")},
     **dict.fromkeys(("deepseek_v2", "dots1"), EXPERTS),
     **dict.fromkeys(("hrm_text", "xlstm", "dots3_note", "dots3_note_text", "kolibri1_1"), TWO),
     **dict.fromkeys(("qwen4_exp", "qwen4_exp_text"), QWEN4),

@@ -13,6 +13,7 @@ from ...torchlib.ops import Args, Kwargs, Op
 from ..tensors import placeholders, values
 from ..tensors.backing import Certainty
 from ..tensors.doubts import Doubts
+from ..tensors.tensor import SimulatedTensor
 from .base import SimulationAdapter
 
 
@@ -22,6 +23,8 @@ class CoreOps(SimulationAdapter):
     def patch(self, library: ModuleType) -> None:
         # It logs a second traceback for every error that it raises.
         self.patches.set(logging.getLogger(FakeTensor.__module__), "disabled", True)
+        for owner in (library, SimulatedTensor):
+            self.patches.wrap(owner, "tensor_split", _at_listed_positions)
 
     @handles("lift_fresh", "lift_fresh_copy")
     def _lift(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
@@ -53,3 +56,14 @@ class CoreOps(SimulationAdapter):
     @handles("profiler::_record_function_enter_new", "profiler::_record_function_exit")
     def _as_it_is(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         return op.func(*args, **kwargs)
+
+
+def _at_listed_positions(split: Any) -> Any:
+    """It reads a tensor of positions straight from memory."""
+
+    def tensor_split(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+        if args and isinstance(args[0], SimulatedTensor):
+            args = (args[0].tolist(), *args[1:])
+        return split(tensor, *args, **kwargs)
+
+    return tensor_split

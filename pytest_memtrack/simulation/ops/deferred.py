@@ -20,7 +20,7 @@ _OVERWRITES = frozenset(
         *("geometric_", "cauchy_", "log_normal_"),
     }
 )
-_FILLS_PART = ("scatter", "index_put", "index_copy", "masked_scatter")
+_FILLS_PART = ("scatter", "index_put", "index_copy", "index_fill", "masked_scatter", "masked_fill")
 
 
 class _Read(int):

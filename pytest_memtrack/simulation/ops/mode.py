@@ -189,6 +189,8 @@ class SimulationMode(FakeTensorMode):
             for tensor in written:
                 backing(tensor)
                 resized(tensor.untyped_storage())
+        elif op.name == "_conj":
+            pass  # It flips a flag that is no part of the key.
         elif key is not None and (op.aten or op.name.startswith("fsdp::")):
             if len(self.plans) >= MAX_PLANS:
                 self.plans.clear()

@@ -59,7 +59,8 @@ class Doubts:
         notes = []
         if self._used:
             others = _Lines({line: None for line in self._used.lines if line not in self._assumed.lines})
-            note = f'assume="{self.assume}" stood in for data at {_Lines(self._assumed.lines, self._used.callers)}.'
+            assumed = _Lines(self._assumed.lines, self._used.callers)
+            note = f'assume="{self.assume}" stood in for data at {assumed}.'
             notes.append(f"{note} The result was used at {others}." if others else note)
         elif self.assume:
             notes.append(f'assume="{self.assume}" was given, but no line used it.')

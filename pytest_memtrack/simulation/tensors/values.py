@@ -31,16 +31,23 @@ class Layout(NamedTuple):
     stride: Sequence[int]
     offset: int
     conjugate: bool
+    negative: bool
 
     @classmethod
     def of(cls, tensor: Tensor) -> Layout:
         return cls(
-            tensor.dtype, tensor.shape, tensor.stride(), int(tensor.storage_offset()), tensor.is_conj()
+            tensor.dtype,
+            tensor.shape,
+            tensor.stride(),
+            int(tensor.storage_offset()),
+            tensor.is_conj(),
+            tensor.is_neg(),
         )
 
     def view(self, data: Tensor) -> Tensor:
         view = torch.empty(0, dtype=self.dtype, device=CPU)
         view.set_(data.untyped_storage(), self.offset, self.shape, self.stride)
+        view = torch._neg_view(view) if self.negative else view
         return view.conj() if self.conjugate else view
 
 
