@@ -19,7 +19,7 @@ def start_autograd_without_threads() -> None:
     The first backward pass starts a thread for each device, and autograd refuses to run in a fork of a
     process that has such threads. Without them, every backward pass must stay on its caller's thread.
     """
-    torch.ones((), requires_grad=True).backward()  # type: ignore[no-untyped-call]
+    torch.ones((), requires_grad=True).backward()
 
     def on_this_thread(run: Callable[..., Any]) -> Callable[..., Any]:
         def run_backward(*args: Any, **kwargs: Any) -> Any:

@@ -173,7 +173,9 @@ def test_real_tensors_leave_pytests_process_once_a_library_has_kept_something(py
             dist.all_reduce(torch.ones(1), group=dist.new_group())
             os.environ["LIBRARY_MODE"] = "started"
 
-        @pytest.mark.parametrize("n", [pytest.param(n, marks=pytest.mark.mem_distributed(n)) for n in (8, 2, 4)])
+        sizes = [pytest.param(n, marks=pytest.mark.mem_distributed(n)) for n in (8, 2, 4)]
+
+        @pytest.mark.parametrize("n", sizes)
         def test_library(n, pytestconfig):
             torch.ones(1)
             assert "LIBRARY_MODE" not in os.environ

@@ -54,7 +54,7 @@ def isolate(item: pytest.Item, setting: Setting) -> None:
 
 
 def post(item: pytest.Item, launch: Launch) -> Post:
-    """For a fake rank. If the test runs in pytest's own process, `launch` says where other ranks are played."""
+    """For a fake rank. In pytest's own process, `launch` says where other ranks are played."""
     config = item.config
     return (
         ParentsPost(config.stash[WORKER])
