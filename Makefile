@@ -16,7 +16,7 @@ PYTEST = pytest -n 2 --dist worksteal $(BASELINES) $(ARGS)
 
 STACKS := .venv-stacks
 
-.PHONY: demo test test-stacks lint bench accuracy gpu-check
+.PHONY: demo test test-stacks lint bench accuracy scoreboard gpu-check
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/demo.py
@@ -49,8 +49,12 @@ bench: $(VENV)/.examples
 accuracy: $(VENV)/.test
 	$(BIN)/python benchmarks/accuracy.py
 
-gpu-check: $(VENV)/.examples
-	$(BIN)/python benchmarks/gpu_check.py
+scoreboard: $(STACKS)/.stacks
+	$(STACKS)/bin/python benchmarks/scoreboard.py $(ARGS)
+
+# It installs nothing: a GPU machine has its own torch, and may have no network.
+gpu-check:
+	$(PYTHON) benchmarks/gpu_check.py $(ARGS)
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
