@@ -33,6 +33,10 @@ rows:
     what: And compiled
     arguments: {changes: 8}
     figures: {reserved: 6.1875}
+    note: >-
+      It reads 240 MiB low, and the cause is not confirmed. This is the one compiled row with misaligned products.
+      Inductor times those with and without padding, on real buffers whose segments stay reserved, and the simulation
+      leaves that timing out. With an aligned vocabulary, in the next row, the gap is gone.
     compiled: true
     standing: seen
   gpt2-book-padded:

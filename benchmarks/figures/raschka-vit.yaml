@@ -15,7 +15,11 @@ rows:
     what: The same in bf16
     arguments: {batch: 64, dtype: bfloat16}
     figures: {peak reserved: 13.82}
+    note: &layout >-
+      Flash attention then laid its output out as batch, tokens, heads. It now follows the query's layout, so
+      `nn.MultiheadAttention` keeps one activation fewer in each layer than it did in these runs.
   vit-finetune-bf16-batch-16:
     what: The same at batch 16
     arguments: {batch: 16, dtype: bfloat16}
     figures: {peak reserved: 5.69}
+    note: *layout
