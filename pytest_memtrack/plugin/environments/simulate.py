@@ -35,7 +35,7 @@ LAUNCH = child.Launch(
     env=(("CUDA_VISIBLE_DEVICES", ""),),
     crash_advice=(
         "Simulated tensors have no memory behind them, so native code that reads one directly, "
-        "such as a custom CUDA or Triton kernel, crashes."
+        "such as a custom CUDA kernel, crashes."
     ),
 )
 
