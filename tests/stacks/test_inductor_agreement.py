@@ -119,6 +119,10 @@ def sizes_from_data():
     pack(torch.randn(3, 256, 256), torch.tensor([200, 17, 90]))
 
 
+def wrapped_region():
+    train(torch.compile(mlp(), options={"wrap_inductor_compiled_regions": True}))
+
+
 def fsdp2():
     model = nn.Sequential(mlp(), mlp())
     for block in model:
@@ -143,7 +147,7 @@ def tensor_parallel():
 ALONE = [
     *(whole_llama, blocks, loss, optimizer, graph_break, dynamic_shapes, checkpointed_dropout),
     *(compiled_inside_a_checkpoint, memory_budget, convolutions, autocast, inference_with_a_cache),
-    sizes_from_data,
+    *(sizes_from_data, wrapped_region),
 ]
 SHARDED = [pytest.param(p, marks=pytest.mark.mem_distributed(4)) for p in (fsdp2, ddp, tensor_parallel)]
 

@@ -101,6 +101,18 @@ def test_a_compiled_optimizer_step_is_not_compiled_again_for_each_tracker():
     assert t.current()["optimizer"] == 2 * 2 * 257 * 256 * 4 + 4 * 4
 
 
+def test_state_that_a_compiled_step_makes_counts_only_from_then_on():
+    with Tracker() as t:
+        model = Net()
+        model(torch.ones(256)).sum().backward()
+        optimizer = torch.optim.Adam(model.parameters())
+        t.snapshot("before")
+        torch.compile(lambda: optimizer.step(), backend="eager")()
+    device = t.measurement().devices["cpu"]
+    assert device.snapshots["before"]["optimizer"] == 0
+    assert {origin.file for origin in device.peak_origins if origin.category == "optimizer"} == {__file__}
+
+
 def test_inductors_buffers_count_from_the_first_call():
     model, x = Net(), torch.ones(4 * MiB // 1024, 256)
     compiled = torch.compile(model, fullgraph=True)

@@ -58,8 +58,9 @@ def _check(device: str) -> None:
     """Each of these can go wrong in silence, with eager figures or made-up values."""
     x = torch.empty(4096, dtype=torch.float32, device=device)
     step = torch.full((), 41, device=device)
+    plain: dict[str, Any] = {"triton.cudagraphs": False, "wrap_inductor_compiled_regions": False}
     with _Buffers() as buffers:
-        y, step = torch.compile(chain, dynamic=False, options={"triton.cudagraphs": False})(x, step)
+        y, step = torch.compile(chain, dynamic=False, options=plain)(x, step)
     checks = {"fusion": buffers.count == 1, "device": y.device == x.device, "values": step.item() == 42}
     if wrong := [name for name, passed in checks.items() if not passed]:
         raise AssertionError(f"wrong result for {', '.join(wrong)}")

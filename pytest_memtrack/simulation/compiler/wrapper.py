@@ -18,6 +18,7 @@ from torch._inductor import ir
 from torch._inductor.utils import ALIGNMENT, clone_preserve_strides
 from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.inductor import report_allocation
 from ...torchlib.private import uncompiled
 from ..ops.mode import the_mode
 from ..ops.shape_cache import View
@@ -110,7 +111,9 @@ class _Kernels:
 
 
 def _allocate(device: str, size: Any, stride: Any, dtype: torch.dtype, *, pinned: bool = False) -> Tensor:
-    return torch.empty_strided(size, stride, dtype=dtype, device=device, pin_memory=pinned)
+    tensor = torch.empty_strided(size, stride, dtype=dtype, device=device, pin_memory=pinned)
+    report_allocation(tensor)  # With `wrap_inductor_compiled_regions`, no tracker sees the op.
+    return tensor
 
 
 @uncompiled
