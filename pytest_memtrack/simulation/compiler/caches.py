@@ -6,7 +6,7 @@ import weakref
 from collections import Counter
 from dataclasses import dataclass
 from functools import partial
-from types import CodeType
+from types import CodeType, SimpleNamespace
 from typing import Any
 
 import torch
@@ -67,11 +67,10 @@ class FrameCache:
     def _drop(self, code: CodeType) -> None:
         """An entry cannot be removed by itself, only emptied."""
         for entry in eval_frame._debug_get_cache_entry_list(code):
-            ours = isinstance(entry.backend, Backend) and entry.backend.cache is self
-            if ours and entry.guard_manager.extra_state is not None:
-                empty = guards.DeletedGuardManagerWrapper("it was compiled in a simulation that has ended")
-                empty.id_matched_objs = _FOR_OTHER_MODULES  # type: ignore[assignment]
-                entry.guard_manager.extra_state.invalidate(entry, empty)
+            if isinstance(entry.backend, Backend) and entry.backend.cache is self:
+                checks: Any = SimpleNamespace(guard_manager=entry.guard_manager)
+                guards.CheckFunctionManager.invalidate(checks, "a simulation")
+                checks.guard_manager.id_matched_objs = _FOR_OTHER_MODULES
 
 
 def configure(patches: Patches, config: Any, **settings: object) -> None:
