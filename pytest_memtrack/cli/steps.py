@@ -16,6 +16,8 @@ from torch.optim import optimizer as optimizers
 from ..patches import Patches
 from ..torchlib.private import BACKWARD_ENTRY_POINTS, uncompiled, uncompiled_wrapper
 
+_PATIENCE = 10  # Steps of one optimizer for each of another's, as a GAN's critic takes five.
+
 
 class _Enough(BaseException):
     """Not an Exception, so that a training loop's own error handling lets it through."""
@@ -68,8 +70,9 @@ class _StepCounter:
         def backward(*args: Any, **kwargs: Any) -> Any:
             if not self._depth:
                 counts = [len(taken) for taken in self._taken.values()]
-                # An optimizer that is never used, or seldom, is not waited for.
-                if counts and (min(counts) >= self._steps or max(counts) > self._steps):
+                least, most = min(counts, default=0), max(counts, default=0)
+                # An optimizer that is never used is not waited for without end.
+                if least >= self._steps or most > max(self._steps, _PATIENCE * (least + 1)):
                     raise _Enough
                 self._passes += 1
             self._depth += 1

@@ -69,10 +69,15 @@ class Judge:
                 groups[lifetime.group].append(_Aged(first, stop, lifetime))
         survivors = [aged for group in groups.values() for aged in group if aged.stop == self._count]
         grown = [found for aged in survivors if (found := self._grown(aged.lifetime))]
+        piles = [self._pile(group) or list(self._swollen(group)) for group in groups.values()]
+        # A GAN or a diffusion model may have a `generate` too, but nothing in it grows by a token.
+        has_tokens = self._loop.decodes and (
+            any(aged.lifetime.link and aged.lifetime.link.earlier for aged in survivors)
+            or any(_may_be_tokens(each.lifetime) for pile in piles for each in pile)
+        )
         kept = []
-        for group in groups.values():
-            pile = self._pile(group) or list(self._swollen(group))
-            if not (self._loop.decodes and all(self._is_result(each.lifetime) for each in pile)):
+        for pile in piles:
+            if not (has_tokens and all(self._is_result(each.lifetime) for each in pile)):
                 kept += pile
         piled = {each.lifetime.group for each in kept}
         if self._loop.decodes:  # Each request grows its cache and its result, so a leak must span two.
@@ -164,6 +169,11 @@ class Judge:
         if min(rises) > 0 and all(a == b for a, b in pairwise(rises)):
             newest = max((a.lifetime for a in group if a.stop == self._count), key=lambda each: each.born)
             yield Kept(newest, Fraction(rises[0], newest.nbytes))
+
+
+def _may_be_tokens(lifetime: Lifetime) -> bool:
+    """The allocator meter knows no dtypes."""
+    return lifetime.kind == "tensors" and not getattr(lifetime.subject.dtype, "is_floating_point", False)
 
 
 def _is_librarys(lifetime: Lifetime) -> bool:

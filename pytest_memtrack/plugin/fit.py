@@ -23,6 +23,10 @@ _MOST_GROWTH_SIMULATED, _MOST_GROWTH_REAL = 1024, 8
 _NO_LIMIT = (
     'There is nothing to fit {name} to. Give the test a mem_budget, or a card: mem_simulate("cuda", gpu=...).'
 )
+_NO_PASS = (
+    "{name}={value} ran no {phase} pass, though {name}={smaller} did, so its figures say nothing. "
+    "Is the data set smaller than one batch?"
+)
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,7 @@ def _search(item: pytest.Item, nextitem: pytest.Item | None, search: Search) -> 
     most_growth = _MOST_GROWTH_SIMULATED if item.get_closest_marker("mem_simulate") else _MOST_GROWTH_REAL
     trials: list[Trial] = []
     best: list[pytest.TestReport] = []
+    smallest_with: dict[str, int] = {}  # By phase, the smallest value that ran it.
     value: int | None = search.first
     while value is not None:
         item.stash[child.PARAMETERS] = {search.name: value}
@@ -109,8 +114,14 @@ def _search(item: pytest.Item, nextitem: pytest.Item | None, search: Search) -> 
             broken.sections.append(("memtrack fit", "\n".join([*tried, f"{search.name}={value}: failed"])))
             return reports
         if (trial := trial_of(value, verdicts)) is None:
-            _call(reports).outcome, _call(reports).longrepr = "failed", _NO_LIMIT.format(name=search.name)
-            return reports
+            return _refused(reports, _NO_LIMIT.format(name=search.name))
+        for phase in ("forward", "backward"):
+            smaller = smallest_with.get(phase, value)
+            if any(phase in device.phases for v in verdicts for device in v.measurement.devices.values()):
+                smallest_with[phase] = min(smaller, value)
+            elif smaller < value and trial.fits:
+                why = _NO_PASS.format(name=search.name, value=value, phase=phase, smaller=smaller)
+                return _refused(reports, why)
         trials.append(trial)
         show(trial_line(search.name, trial))
         if trial.fits or not any(each.fits for each in trials):  # Tries that fit only ever grow.
@@ -121,6 +132,11 @@ def _search(item: pytest.Item, nextitem: pytest.Item | None, search: Search) -> 
     if fit.largest is None:
         _call(best).longrepr = f"{answer(fit)}\n\n{_call(best).longreprtext}"
     return best
+
+
+def _refused(reports: list[pytest.TestReport], why: str) -> list[pytest.TestReport]:
+    _call(reports).outcome, _call(reports).longrepr = "failed", why
+    return reports
 
 
 def _call(reports: list[pytest.TestReport]) -> pytest.TestReport:

@@ -20,6 +20,9 @@ def answer(fit: Fit) -> str:
         return f"Nothing fits: even {name}={lowest} {_needs(by_value[lowest])}.{flat}"
     if following := by_value.get(fit.largest + 1):
         return f"The largest {name} that fits is {fit.largest}. {name}={following.value} {_needs(following)}."
+    level = min(trial.value for trial in fit.trials if trial.footprint == by_value[highest].footprint)
+    if not flat and level < highest:
+        flat = f" No figure moved from {level} to {highest}: does the data run out before that?"
     return f"{name}={fit.largest} fits, and is the end of the range.{flat}"
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from pytest_memtrack.cli.main import main
+from pytest_memtrack.cli.steps import stopping_after
 
 TRAIN = """
 import argparse, os, sys, torch
@@ -88,6 +89,19 @@ def test_a_module_run_for_real_stops_after_three_steps_and_breaks_its_budget(run
     assert "step 2" in result.stdout and "step 3" not in result.stdout
     assert "Largest modules" in result.stdout and "-vv" not in result.stdout
     assert result.entry["outcome"] == "failed"
+
+
+@pytest.mark.parametrize(("every", "expected"), [(1, [3, 3]), (5, [15, 3]), (1000, [11, 0])])
+def test_an_optimizer_that_steps_seldom_is_waited_for(every, expected):
+    weight, steps = torch.ones(1, requires_grad=True), [0, 0]
+    with stopping_after(3):
+        optimizers = [torch.optim.SGD([weight]) for _ in steps]
+        for iteration in range(1, 100):
+            for index in (0, 1) if iteration % every == 0 else (0,):
+                weight.sum().backward()
+                steps[index] += 1
+                optimizers[index].step()
+    assert steps == expected
 
 
 def test_fit_puts_each_value_in_place_of_the_braces(run, tmp_path):

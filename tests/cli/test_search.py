@@ -62,6 +62,7 @@ def test_a_quadratic_figure():
         (lambda batch: batch, 512, "The largest batch that fits is 100. batch=101 needs 101 B"),
         (lambda batch: batch, 50, "batch=50 fits, and is the end of the range."),
         (lambda batch: 60, 512, "does not depend on batch: it is the same from 1 to 512."),
+        (lambda batch: min(batch, 20), 512, "to 512: does the data run out before that?"),
         (lambda batch: 60, OPEN_END, "does not depend on batch"),
     ],
 )

@@ -44,9 +44,16 @@ def test_nothing_fits_and_other_ways_to_fail(project):
         def test_raises(batch=1): hold(batch); assert batch < 5, "too many"
 
         def test_no_limit(memtrack, batch=1): hold(batch)
+
+        @pytest.mark.mem_budget("1MiB")
+        def test_no_batch(batch=1):
+            model = torch.nn.Linear(2, 2)
+            for x in torch.utils.data.DataLoader(torch.ones(4, 2), batch, drop_last=True):
+                model(x)
     """)
     result = project.run("--memtrack-fit=batch")
-    result.assert_outcomes(failed=3)
+    result.assert_outcomes(failed=4)
+    assert "batch=8 ran no forward pass, though batch=1 did" in result.tests["test_no_batch"]["message"]
     assert result.tests["test_none"]["fit"] == {"name": "batch", "largest": None}
     assert result.tests["test_none"]["message"].startswith("Nothing fits: even batch=1 needs 1001 B")
     assert "fit" not in result.tests["test_raises"] and "too many" in result.text
