@@ -34,6 +34,12 @@ HOLDERS = """
     def test_arrays():
         ARRAYS.append(torch.ones(4, 1024).numpy()[0])
 
+    def remember(value, seen=[]):
+        seen.append(value)
+
+    def test_default():
+        remember(torch.ones(4))
+
     def test_slot(meter):
         meter.seen = torch.ones(4)
 
@@ -82,6 +88,7 @@ def test_a_broken_net_budget_names_the_holder(run):
             f"Held by ARRAYS, {module}: ARRAYS[0].base.base",
             "That is a 4.00 KiB view, which pins its whole 16.00 KiB base: keep a .copy().",
         ],
+        "default": [f"Held by remember, {module}: remember.__defaults__[0][0]"],
         "slot": ["Held by meter, a fixture: meter.seen"],
         "hook": [
             "Held by model, a fixture: model[0] -> its forward hook -> the function <lambda> -> "

@@ -96,6 +96,30 @@ def test_a_figure_that_depends_on_test_order_says_so(project):
     assert "test order" not in project.run().text
 
 
+def test_garbage_in_a_cycle_is_not_taken_for_a_cache(project):
+    project.write("""
+        def test_it(memtrack):
+            for _ in range(4):
+                record = [hold()]
+                record += [record] * (len(record[0]) > 2**20)
+                memtrack.step()
+    """)
+    project.size(MiB)
+    project.record()
+    project.size(2 * MiB)
+    message = project.run().tests["test_it"]["message"]
+    assert "Reference cycles hold" in message and "test order" not in message
+
+
+def test_what_a_fixture_puts_on_the_tests_instance_counts(project):
+    project.write("""
+        class TestBank:
+            def setup_method(self): self.bank = hold(5000)
+            def test_it(self, memtrack): hold(7)
+    """)
+    assert list(project.run().peaks.values()) == [5007]
+
+
 MODEL = """
     class Net(nn.Linear):
         def forward(self, x):
@@ -190,6 +214,8 @@ def test_the_accept_command_carries_every_option_of_the_users(project, monkeypat
             group.addoption("--shape", nargs=2)
             group.addoption("--sizes", nargs="+")
             group.addoption("--shift")
+            group.addoption("--pad-token")
+            group.addoption("--token_budget")
             group.addoption("--fast", action="store_true")
             group.addoption("--hub-token")
             parser.getgroup("general").addoption("--preset")
@@ -197,6 +223,7 @@ def test_the_accept_command_carries_every_option_of_the_users(project, monkeypat
     project.write("@pytest.mark.memtrack\ndef test_it(): hold()")
     monkeypatch.setenv("PYTEST_ADDOPTS", os.environ["PYTEST_ADDOPTS"] + " --preset=big")
     own = ["--sizes", "1", "2 3", "--shift", "-1", "--shape", "4", "5", "--fast"]
+    own += ["--pad-token=x", "--token_budget", "9"]
     result = project.run("--hub-token", "hunter2", *own, "test_a.py", "--tb", "short")
     assert project.accept_arguments(result)[2:] == ["--preset=big", *own]
 

@@ -25,8 +25,12 @@ _CARRIED = (
 )
 # Groups of options that share out or report on a whole run. Ours are added by name.
 _NOT_CARRIED = re.compile(r"memtrack|xdist|cov|shard|Split tests .*|terminal reporting")
-# The command ends up in reports and pull requests.
-_SECRET = re.compile(r"\b(token|secret|password|key|apikey|credentials?|auth)(\b|_)|_(token|key)\b", re.I)
+# The command ends up in reports and pull requests. A model has tokens and keys too, which are no secret.
+_SECRET = re.compile(r"\b(token|secret|password|key|apikey|credentials?|auth)\b")
+_OF_A_MODEL = re.compile(
+    r"\b((max|min|num|per|pad|bos|eos|unk|sep|mask|sort|text|label)-(token|key)"
+    r"|(token|key)-(budget|count|dim|dropout|heads|len|length|limit|size|value-heads))\b"
+)
 _CONFIG_FILES = (
     *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
     *("pyproject.toml", "tox.ini", "setup.cfg", "setup.py"),
@@ -91,7 +95,7 @@ def _options(config: pytest.Config) -> _Options:
     for group in (*config._parser._groups, config._parser._anonymous):
         for option in group.options:
             # A short name is as secret as the long one beside it.
-            secret = _SECRET.search(" ".join(option.names()))
+            secret = _SECRET.search(_OF_A_MODEL.sub("", " ".join(option.names()).lower().replace("_", "-")))
             options.update(
                 dict.fromkeys(option.names(), (None if secret else group.name, dict(option.attrs())))
             )

@@ -65,7 +65,8 @@ class Attempt:
             self._requested.append(value)
 
     def start(self) -> None:
-        self.tracker.track([*getattr(self.item, "funcargs", {}).values(), *self._requested])
+        instance = getattr(self.item, "instance", None)  # Where a class's fixtures leave their values.
+        self.tracker.track([*getattr(self.item, "funcargs", {}).values(), *self._requested, instance])
         self._requested.clear()
         self.tracker.__enter__()
         self.running = True

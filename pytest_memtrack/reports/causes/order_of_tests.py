@@ -21,15 +21,17 @@ def explain(failure: Failure) -> list[str]:
     if baseline is None or not failure.direction:
         return []
     for name, device in failure.measurement.devices.items():
-        moved = [abs(change(f)) for f in failure.failing[failure.direction] if f.device == name]
+        moved = {f: abs(change(f)) for f in failure.failing[failure.direction] if f.device == name}
         if not moved or (before := baseline.devices.get(name)) is None:
+            continue
+        if any(finding.metric == "cyclic" for finding in moved):  # The last step's garbage is left too.
             continue
         now = Figures.of(device, simulated=False).left_alive
         more, less = (
             (now, before.left_alive) if failure.direction == "regression" else (before.left_alive, now)
         )
         # Schema 1 does not say what outlived the test then, so there it must explain much of the change.
-        least = max(moved) // (20 if before.cyclic is not None else 2)
+        least = max(moved.values()) // (20 if before.cyclic is not None else 2)
         for function, size in (Counter(more) - Counter(less)).most_common(1):
             if size < max(least, 1024):
                 continue

@@ -130,6 +130,8 @@ def _attribute(holder: Any, child: object) -> str | None:
         return "grad"
     if is_array(kind):
         return "base"
+    if kind is FunctionType and holder.__defaults__ is child:
+        return "__defaults__"
     for name, value in (vars(holder) if issubclass(kind, type) else _attributes(holder) or {}).items():
         if value is child:
             return str(name)
