@@ -179,6 +179,15 @@ def test_beside_a_simulated_gpu(run):
                 with torch.no_grad():
                     kept.append(model(torch.ones(8, device="cuda")).cpu())
 
+        @pytest.mark.filterwarnings("ignore")
+        @pytest.mark.parametrize("force", [False, True])
+        def test_arrays(memtrack, force):
+            kept = []
+            for _ in range(6):
+                scores = torch.rand(256, device="cuda")
+                kept.append(scores.numpy(force=True) if force else scores.cpu().numpy())
+                memtrack.step()
+
         def test_cat_below_the_allocators_grain(memtrack):
             history = torch.empty(0, device="cuda")
             for _ in range(6):
@@ -200,6 +209,8 @@ def test_beside_a_simulated_gpu(run):
     """)
     assert found(tests) == {
         "host_tensors": [("growth_per_step", KiB)],
+        "arrays[False]": [("growth_per_step", KiB)],
+        "arrays[True]": [("growth_per_step", KiB)],
         "cat_below_the_allocators_grain": [("growth_per_step", 4)],
         "new_streams[6]": [("reserved_growth", 16 * MiB)],
         "new_streams[80]": [("reserved_growth", 16 * MiB)],

@@ -43,7 +43,10 @@ class SimulatedTensor(FakeTensor):
         if made_up:
             Doubts.current.exported()
         with for_real():
-            return (values.clone() if made_up or self.device.type != "cpu" else share(self)).numpy()
+            array: Any = (values.clone() if made_up or self.device.type != "cpu" else share(self)).numpy()
+        # A real array keeps its tensor's host memory alive, as in `kept.append(x.cpu().numpy())`.
+        array.base.simulated = self.detach().cpu() if force and Current.active else self
+        return array
 
     def __bool__(self) -> bool:
         if backing(self).origin is Origin.TAKEN:
