@@ -113,3 +113,21 @@ def test_in_a_simulation_one_waits_for_its_op_and_stops_backward_at_the_next(ala
             loss.backward()
         assert finished and x.grad is None
     assert signal.getsignal(alarm) is handler
+
+
+@pytest.mark.parametrize(
+    "where", ["meters.dispatch.allocating_site", "models.scanner.ModelScanner.scan_optimizer"]
+)
+def test_a_program_can_go_on_after_an_interrupt_in_the_tracker(monkeypatch, where):
+    def interrupt(*arguments, **keywords):
+        raise Late
+
+    optimizer = torch.optim.SGD([torch.empty(0, requires_grad=True)])
+    with Tracker() as tracker:
+        with monkeypatch.context() as patched, pytest.raises(Late):
+            patched.setattr(f"pytest_memtrack.tracking.{where}", interrupt)
+            torch.empty(1, dtype=torch.uint8)
+            optimizer.step()
+        optimizer.step()
+        mib(1)
+    assert tracker.measurement().devices["cpu"].peak.total == MiB

@@ -85,8 +85,8 @@ class CallRecorder:
         with no_torch_function():
             inputs = sizes_by_device(args[0] if len(args) == 1 and not kwargs else (args, kwargs))
         frame, outer = sys._getframe(1), thread.anchor
-        open_calls.append((module_node, is_wrapper, graph, outer))
         thread.anchor = (frame, allocating_site(frame.f_back, outer))
+        open_calls.append((module_node, is_wrapper, graph, outer))
         self._meter.enter(thread)
         thread.mark((thread.cursor.enter_module, module_node, inputs, number, graph))
         return thread
@@ -160,9 +160,10 @@ class CallRecorder:
     def begin_optimizer(self, optimizer: Optimizer, frame: FrameType) -> None:
         if thread := self._state.state_for_this_thread():
             self._drop_failed_optimizers(thread)
-            thread.optimizers.append((id(frame), frame.f_code, thread.passes))
             with self._state.lock, no_torch_function():
                 self._scanner.scan_optimizer(optimizer, every_gradient=bool(thread.passes))
+            # After the scan: a signal that lands in that must not leave a step to end that never began.
+            thread.optimizers.append((id(frame), frame.f_code, thread.passes))
             self._meter.enter(thread)
             thread.mark((thread.cursor.begin_optimizer,))
 

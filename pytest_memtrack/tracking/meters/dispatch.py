@@ -115,7 +115,7 @@ class CountingMode(private.TorchDispatchMode):
         key = id(storage)
         if key in meter.allocations:
             return None
-        allocation = meter.allocations[key] = Allocation(storage, meter.on_free)
+        allocation = Allocation(storage, meter.on_free)
         allocation.key = key
         allocation.nbytes = storage.nbytes() if device == "cpu" else rounded(storage.nbytes(), device)
         allocation.device = device
@@ -128,6 +128,7 @@ class CountingMode(private.TorchDispatchMode):
             allocation.hint = meter.losses.round
         else:
             meter.losses.judge(allocation, thread, args)
+        meter.allocations[key] = allocation  # Last, so that a signal cannot leave half of one behind.
         return meter.log.append(allocation)
 
     def _run_rare(self, op: Any, kind: int, run: Any, types: Any, args: Any, kwargs: Any) -> Any:
