@@ -16,6 +16,7 @@ rows:
     figures: {peak reserved: 82.4}
     environment: {PYTORCH_CUDA_ALLOC_CONF: "expandable_segments:True"}
     unspecified: The repository's launch script turns them on, and the report does not say whether it was used.
+    note: The other rows assume that it was not, and they match.
   torchtitan-128:
     what: On 128 GPUs
     arguments: {ranks: 128}

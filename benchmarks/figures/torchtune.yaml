@@ -29,6 +29,9 @@ rows:
     compiled: true
     standing: seen
     unspecified: The optimizer's options are not given.
+    note: >-
+      The run cannot have used AdamW's default `foreach` step, as this row does. That holds five tensors for each
+      weight, 29.9 GiB in all, which is more than the published peak.
   torchtune-checkpointed-fused:
     what: The same with fused AdamW
     arguments: {chunked: true, checkpointed: true, fused: true}
@@ -36,6 +39,7 @@ rows:
     compiled: true
     standing: revised
     unspecified: The optimizer's options are not given.
+    note: It was added once the row above was known to miss.
   torchtune-in-backward:
     what: With checkpointing, stepping in backward
     arguments: {chunked: true, checkpointed: true, in_backward: true}
