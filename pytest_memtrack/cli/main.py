@@ -43,12 +43,14 @@ class _Listener:
     def __init__(self) -> None:
         self.gatherer = Gatherer()
         self.root = ""
+        self.refused = False  # The search could not go on, though the script raised nothing.
 
     def pytest_configure(self, config: pytest.Config) -> None:
         self.root = str(config.rootpath)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.gatherer.add(report)
+        self.refused |= hasattr(report, "memtrack_refused")
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self) -> tuple[str, str, str]:
@@ -69,7 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not results:  # pytest has said why.
         return USAGE_ERROR
     print(describe(results[0], listener.root))
-    own_status = _status(results[0])
+    own_status = USAGE_ERROR if listener.refused else _status(results[0])
     for file in filter(os.path.isfile, job.reports.values()):
         print(f"Wrote {file}")
     return USAGE_ERROR if status and not own_status else own_status  # A report could not be written.

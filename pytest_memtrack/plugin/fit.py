@@ -136,6 +136,7 @@ def _search(item: pytest.Item, nextitem: pytest.Item | None, search: Search) -> 
 
 def _refused(reports: list[pytest.TestReport], why: str) -> list[pytest.TestReport]:
     _call(reports).outcome, _call(reports).longrepr = "failed", why
+    vars(_call(reports))["memtrack_refused"] = True
     return reports
 
 

@@ -10,8 +10,15 @@ from .sections.context import Failure
 from .sections.live import live_at_peak
 from .wording import counted, device_in_job, one_line, without_verbosity_hint
 
+_NO_TENSOR = (
+    "The script made no tensor, so there is nothing to measure. Processes that it starts are not seen: "
+    "run what each of them runs, with --ranks."
+)
+
 
 def describe(result: Result, root: str) -> str:
+    if any(verdict.findings and not verdict.measurement.devices for verdict in result.verdicts):
+        return _NO_TENSOR
     if result.message is not None:
         return without_verbosity_hint(result.message)
     failure = Failure(max(result.verdicts, key=_highest_peak), root, verbose=False)

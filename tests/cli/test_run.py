@@ -124,6 +124,13 @@ def test_a_script_that_raises_shows_its_own_traceback(run, tmp_path):
     assert result.stdout.count('  File "') == 2 and "KeyError: 'lr'" in result.stdout
 
 
+def test_a_script_with_no_tensor_does_not_pass(run, tmp_path):
+    (tmp_path / "empty.py").write_text("print('usage')")
+    result = run("empty.py")
+    assert result.returncode == 2
+    assert "The script made no tensor" in result.stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
