@@ -95,6 +95,10 @@ def _route(item: pytest.Item) -> child.Launch | None:
     return LAUNCH if target and target.device == "cuda" and not item.get_closest_marker("skip") else None
 
 
+def simulates_gpu(item: pytest.Item) -> bool:
+    return _route(item) is not None
+
+
 def pytest_runtest_setup(item: pytest.Item) -> None:
     # Runs after skip markers are honoured, and before any fixture.
     target = _target(item)
