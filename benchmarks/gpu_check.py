@@ -107,13 +107,15 @@ def run_in_new_process(name, card=None, meter=None, *, deadline):
     return (errors or done.stderr.strip().splitlines() or [f"exit status {done.returncode}"])[-1]
 
 
-def runnable(names, real):
+def runnable(names, card, real):
     """Says what it leaves out."""
     for name in names:
         fields = WORKLOADS.get(name, {})
         needs = "triton" if real and fields.get("compiled") else fields.get("needs")
         if needs and not importlib.util.find_spec(needs):
             print(f"Skipped {name}: it needs {needs}.")
+        elif name == "fsdp2-compiled" and card_named(card).capability < (8, 0):
+            print(f"Skipped {name}: Inductor does not compile bfloat16 for this card.")
         else:
             yield name
 
@@ -256,7 +258,7 @@ def main(arguments=None):
         except ValueError as error:
             parser.error(str(error))
         lines = [("Workload", *(f"Simulated {figure}, MiB" for figure in PEAKS))]
-        for name in runnable([name for name in names if name != PROBES], real=False):
+        for name in runnable([name for name in names if name != PROBES], options.simulate, real=False):
             lines.append((name, *map(mebibytes, run_here(name, options.simulate).values())))
         print(table(lines))
     elif not torch.cuda.is_available():
@@ -269,7 +271,7 @@ def main(arguments=None):
         # The runs share the card, so each must find room for its 6 GiB and its context.
         workers = max(1, min(len(os.sched_getaffinity(0)) // 2, torch.cuda.mem_get_info()[0] // (7 * 2**30)))
         run = partial(run_in_new_process, deadline=deadline)
-        passed = check(list(runnable(names, real=True)), card, versions, options.output, run, workers)
+        passed = check(list(runnable(names, card, real=True)), card, versions, options.output, run, workers)
         sys.exit(0 if passed else 1)
 
 

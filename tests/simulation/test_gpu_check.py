@@ -91,12 +91,17 @@ def test_nothing_runs_past_the_deadline():
 def test_what_needs_a_missing_library_is_skipped(monkeypatch, capsys):
     monkeypatch.setattr(gpu_check.importlib.util, "find_spec", lambda name: None)
     names = ["probes", "llama", "mlp-compiled"]
-    assert list(gpu_check.runnable(names, real=True)) == ["probes"]
+    assert list(gpu_check.runnable(names, CARD, real=True)) == ["probes"]
     assert capsys.readouterr().out.splitlines() == [
         "Skipped llama: it needs transformers.",
         "Skipped mlp-compiled: it needs triton.",
     ]
-    assert list(gpu_check.runnable(names, real=False)) == ["probes", "mlp-compiled"]
+    assert list(gpu_check.runnable(names, CARD, real=False)) == ["probes", "mlp-compiled"]
+
+
+@pytest.mark.parametrize(("card", "runs"), [("T4", False), ("A10G", True)])
+def test_compiled_bfloat16_is_skipped_on_an_older_card(card, runs):
+    assert list(gpu_check.runnable(["fsdp2-compiled"], card, real=False)) == ["fsdp2-compiled"] * runs
 
 
 def test_it_refuses_in_one_line_without_a_gpu(monkeypatch):

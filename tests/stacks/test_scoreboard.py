@@ -23,7 +23,7 @@ def test_published_figure(name):
     assert predicted == pytest.approx(read_predictions()[name]["bytes"], rel=0.005), "Run `make scoreboard`."
 
 
-@pytest.mark.mem_simulate("cuda", gpu="T4")
+@pytest.mark.mem_simulate("cuda", gpu="A10G")
 @pytest.mark.mem_budget("6GiB", metric="reserved")
 @pytest.mark.parametrize("name", [name for name, fields in gpu_check.WORKLOADS.items() if fields["compiled"]])
 def test_gpu_check_workloads_fit_a_small_card(name):
