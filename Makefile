@@ -45,6 +45,7 @@ lint: $(VENV)/.test $(VENV)/.lint
 bench: $(VENV)/.examples
 	$(BIN)/python benchmarks/overhead.py
 	$(BIN)/python benchmarks/plugin_cost.py
+	$(BIN)/python benchmarks/simulation.py
 
 accuracy: $(VENV)/.test
 	$(BIN)/python benchmarks/accuracy.py

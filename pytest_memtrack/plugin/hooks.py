@@ -13,6 +13,7 @@ from ..errors import MemtrackError
 from .config.markers import MarkerError
 from .config.options import SETTINGS
 from .config.plan import FIXTURE, concerns_us, make_plan
+from .environments.simulate import simulates_gpu
 from .payload import attach_identity
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ class _Running:
             # The last failure's locals, tensors among them. pytest drops them only once the body starts.
             for name in ("last_type", "last_value", "last_traceback", "last_exc"):
                 vars(sys).pop(name, None)
-            clear_caches()
+            if not simulates_gpu(self._item):  # Each simulated GPU starts empty.
+                clear_caches()
             self._cleared = True
         # Also under --memtrack-off, so that a test draws the same data with and without its gates.
         if self._settings.seed is not None and not self._seeded and self._must_repeat():

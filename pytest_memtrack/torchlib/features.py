@@ -6,6 +6,7 @@ import importlib
 from functools import cache
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
 
 RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
 
@@ -20,6 +21,9 @@ CUDNN_SKIPS_DECODING_ON_SM10 = RELEASE >= (2, 14)
 
 # cuBLAS's workspace is held only during each call, unless TORCH_CUBLAS_WORKSPACE_CACHE is 1.
 CUBLAS_WORKSPACE_IS_PER_CALL = RELEASE >= (2, 15)
+
+# A fake tensor's `fake_device` is a property over `_fake_device`. It used to be a plain attribute.
+FAKE_DEVICE_IS_A_PROPERTY = isinstance(vars(FakeTensor).get("fake_device"), property)
 
 
 @cache

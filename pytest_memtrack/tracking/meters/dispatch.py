@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from ...ledger.records import Allocation
 from ...torchlib import private
 from ...torchlib.frames import allocating_site
 from ...torchlib.private import FakeTensor, FakeTensorMode, storage_use_count, uncompiled
+from ...torchlib.shortcuts import SHORTCUTS
 from ...torchlib.storages import device_name, find, rounded
 from . import in_place, op_kinds
 from .op_kinds import CAST, FILL, FREE, FRESH, IN_PLACE, PLANS, QUIET
@@ -52,6 +54,8 @@ class CountingMode(private.TorchDispatchMode):
             thread, meter = self._thread, self._meter
             if thread.muted:
                 return run(*args, **kwargs)
+            if types and kind <= FILL and (shortcut := SHORTCUTS.get(types)):
+                run = partial(shortcut, op, run)
             for subclass in types:
                 if meter.is_wrapper(subclass):
                     if subclass is private.FunctionalTensor:  # A tracer's: only its own mode can run it.
