@@ -13,6 +13,7 @@ from torch._dynamo import convert_frame, exc, trace_rules
 from torch._dynamo.callback import CallbackTrigger, callback_handler
 from torch._dynamo.types import ConvertFrameReturn
 from torch._functorch._aot_autograd import runtime_wrappers
+from torch._logging._internal import trace_log
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ...errors import MemtrackError
@@ -79,6 +80,9 @@ class Compile(SimulationAdapter):
         try:
             with convert_frame.compile_lock, _disable_current_modes(), Patches() as patches:
                 self.cache.while_compiling(patches)
+                # pytest's log capture would switch on the compiler's trace, which it shows as blank lines.
+                wanted = [h for h in trace_log.handlers if not type(h).__module__.startswith("_pytest.")]
+                patches.set(trace_log, "handlers", wanted)
                 dynamo.while_compiling(patches, self.mode)
                 if with_inductor:
                     from ..compiler import inductor  # It takes seconds to import.
