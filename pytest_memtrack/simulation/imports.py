@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from itertools import compress
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +14,7 @@ from ..patches import Patches
 from ..torchlib.private import unset_fake_temporarily
 
 _KEEP_ORIGINALS = ("_io", "posix", __name__.partition(".")[0] + ".")
+_members = vars(ModuleType)["__dict__"].__get__  # `vars` would load a lazy module.
 
 
 class _Depth(threading.local):
@@ -52,15 +55,25 @@ class Replacements:
         self._by_id = {id(function): replacement for function, replacement in replacements.items()}
         # Searching every module is slow, so one is searched again only if it has changed size.
         self._found: dict[str, tuple[tuple[int, int], list[str]]] = {}
+        self._versions: tuple[list[int], list[int]] | None = None  # Those of all modules, at the last search.
+        self._names: list[tuple[str, str]] = []
 
     def apply(self, patches: Patches) -> None:
+        values = list(sys.modules.values())
+        modules = compress(values, map(partial(type.__subclasscheck__, ModuleType), map(type, values)))
+        if (versions := (list(map(id, values)), list(map(len, map(_members, modules))))) != self._versions:
+            self._versions, self._names = versions, list(self._search())
+        for name, key in self._names:
+            module = sys.modules[name]
+            if (replacement := self._by_id.get(id(_members(module).get(key)))) is not None:
+                patches.set(module, key, replacement)
+
+    def _search(self) -> Iterator[tuple[str, str]]:
         for name, module in list(sys.modules.items()):
             if issubclass(type(module), ModuleType) and not name.startswith(_KEEP_ORIGINALS):
-                members = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module.
+                members = _members(module)
                 version = (id(module), len(members))
                 if name not in self._found or self._found[name][0] != version:
                     keys = [key for key, value in list(members.items()) if id(value) in self._by_id]
                     self._found[name] = (version, keys)
-                for key in self._found[name][1]:
-                    if (replacement := self._by_id.get(id(members.get(key)))) is not None:
-                        patches.set(module, key, replacement)
+                yield from ((name, key) for key in self._found[name][1])

@@ -91,7 +91,7 @@ class Simulation:
     def _begin(self, patches: Patches, card: Card | None) -> None:
         mode = the_mode()
         patches.set(Current, "active", True)
-        patches.callback(mode.plans.clear)
+        patches.callback(mode.forget_backend_choices)
         deliver_dropped(patches)
         deliver_between_ops(patches)
         patches.callback(host_random.reset)

@@ -138,8 +138,10 @@ class Run:
         with self.lock:
             if self._settings is None:
                 self.settings()
-            self.notice_process_group()
-            return self.allocator(index).allocate(size, self.stream(index))
+            if not self.subgroups:
+                self.notice_process_group()
+            allocator = self.allocators.get(index) or self.allocator(index)
+            return allocator.allocate(size, _get_stream(index).stream_id)
 
     def settings(self) -> Settings:
         """Read at the first allocation, so that a fixture can set them."""

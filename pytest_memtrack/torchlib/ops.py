@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 import torch
@@ -24,6 +23,10 @@ _CUBLAS = frozenset(
 # simulation correct for: the result takes over its first operand's memory, if that is freed at once.
 IN_PLACE_SUM = "add"
 IN_PLACE_FILLS = frozenset({"index_add", "index_put", "scatter", "scatter_add", "masked_scatter", "put"})
+
+# These write only a part of their first operand, or of a copy of it.
+PARTIAL_FILLS = ("scatter", "index_put", "index_copy", "index_fill", "masked_scatter", "masked_fill")
+_IGNORE_FIRST = ("new_", *PARTIAL_FILLS)
 
 
 def may_overwrite_first(args: Args, *, is_sum: bool) -> bool:
@@ -56,6 +59,10 @@ class Op:
         self.cublas = self.name in _CUBLAS
         # An optimizer's step sizes change at every step, and have no bearing on shapes.
         self.floats_matter = not (self.pointwise or self.name.startswith(("_foreach_", "_fused_")))
+        # Its results are computed from the values of all its tensors, which it leaves as they are.
+        self.computes = self.aten and not (
+            self.writes or self.random or self.name.endswith("_like") or self.name.startswith(_IGNORE_FIRST)
+        )
         self.composite_on = {device for device in ("cpu", "cuda") if is_composite(func, device)}
 
     def written(self, args: Args, kwargs: Kwargs) -> list[Tensor]:
@@ -69,7 +76,11 @@ def is_composite(func: Any, device: str) -> bool:
     return has_kernel(func, "CompositeImplicitAutograd") and not any(has_kernel(func, key) for key in own)
 
 
-describe = cache(Op)
+_described: dict[int, Op] = {}  # By id, since an op's own hash is a Python method. Each keeps its op alive.
+
+
+def describe(func: Any) -> Op:
+    return _described.get(id(func)) or _described.setdefault(id(func), Op(func))
 
 
 def tensors_in(value: object) -> list[Tensor]:

@@ -56,6 +56,12 @@ class Replay:
             for at, node in enumerate(tree_leaves(self._nodes[-1].args))
             if _traced_storage(node) not in unchanged | {None}
         }
+        self._float_sources = {
+            node.name: [source.name for source in node.all_input_nodes]
+            for node in self._nodes
+            if _only_makes_floats(node)
+        }
+        self._symbolic = {node.name for node in self._nodes if _is_symbolic(node.meta.get("val"))}
         # Of the call in progress.
         self._twins: dict[str, Any] = {}
         self._sizes: dict[Any, int] = {}
@@ -98,15 +104,19 @@ class Replay:
 
     def _evaluate(self, inputs: list[Any]) -> None:
         given = dict(zip(self._inputs, inputs, strict=True))
+        twin_of = self._twins.__getitem__
         with _unobserved():
             for node in self._nodes[:-1]:
-                if node.op == "call_function":
+                if id(_UNKNOWN) in map(id, map(twin_of, self._float_sources.get(node.name, ()))):
+                    value = twin = _UNKNOWN  # Nearly every node: floats from unknown data are unknown.
+                elif node.op == "call_function":
                     value = twin = self._step(node)
                 else:
                     value = given[node] if node in given else operator.attrgetter(node.target)(self._module)
                     twin = _twin(value) if isinstance(value, Tensor) else value
                 self._twins[node.name] = twin
-                self._sizes.update(_symbols(node.meta.get("val"), value))
+                if node.name in self._symbolic:
+                    self._sizes.update(_symbols(node.meta.get("val"), value))
 
     def _settle(self, results: list[tuple[fx.Node, Any]]) -> None:
         results = [(node, tensor) for node, tensor in results if isinstance(tensor, FakeTensor)]
@@ -169,6 +179,18 @@ class Replay:
 def _unobserved() -> Iterator[None]:
     with _disable_current_modes(), torch._C.DisableTorchFunction(), torch.no_grad():
         yield
+
+
+def _only_makes_floats(node: fx.Node) -> bool:
+    if node.target is operator.getitem:
+        return True  # A part of an unknown result is unknown, whatever its dtype.
+    plain = isinstance(node.target, OpOverload) and not describe(node.target).writes
+    return plain and all(map(values.is_float, tensors_in(node.meta.get("val"))))
+
+
+def _is_symbolic(example: Any) -> bool:
+    sizes = example.shape if isinstance(example, Tensor) else [example]
+    return any(isinstance(size, torch.SymInt) for size in sizes)
 
 
 def _is_plain_data(tensor: Tensor) -> bool:

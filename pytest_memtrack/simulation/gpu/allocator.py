@@ -34,6 +34,7 @@ class CachingAllocator:
         self.listeners: list[Listener] = []
         self._on_overflow = on_overflow
         self._stats = {name: {pool: Stat() for pool in POOLS} for name in STATS}
+        self._reserved = self._stats["reserved_bytes"]["all"]
         self._pools: dict[tuple[int, PoolId | None, bool, bool], Pool] = {}
         self._capturing: list[PoolId] = []
         self._users: dict[PoolId | None, int] = {}  # A private pool keeps its memory while it has any.
@@ -54,7 +55,7 @@ class CachingAllocator:
 
     @property
     def reserved(self) -> int:
-        return self._stats["reserved_bytes"]["all"].current
+        return self._reserved.current
 
     @property
     def pools(self) -> list[Pool]:
@@ -74,7 +75,7 @@ class CachingAllocator:
 
     def _measure_headroom(self) -> None:
         if self.capacity is not None:
-            room = self.capacity - self.need
+            room = self.capacity - self._reserved.current + self._idle
             if self.headroom is None or room < self.headroom:
                 self.headroom = room
                 if room < 0:
@@ -99,7 +100,8 @@ class CachingAllocator:
         self._idle = sum(pool.idle for pool in self._pools.values() if not self._users.get(pool.private))
 
     def allocate(self, requested: int, stream: int = 0) -> Block:
-        self.apply_frees()
+        if self._pending:
+            self.apply_frees()
         return self._allocate(requested, stream)
 
     def succeed(self, original: Block | Successor, stream: int = 0) -> Successor:
@@ -132,8 +134,10 @@ class CachingAllocator:
         if split:
             self._file(self._split(block, size))
         block.requested = requested
-        self._count(block, +1)
-        self._tell("alloc", block)
+        _add(pool, "allocation", "allocated_bytes", block.size)
+        pool.count("requested_bytes", requested)
+        for listener in self.listeners:
+            listener("alloc", block)
         return block
 
     def empty_cache(self) -> None:
@@ -163,11 +167,12 @@ class CachingAllocator:
 
     def _pool(self, stream: int, small: bool) -> Pool:
         key = (stream, self._capturing[-1] if self._capturing else None, small, self.settings.expandable)
-        if key not in self._pools:
+        if (pool := self._pools.get(key)) is None:
             kind = "small_pool" if small else "large_pool"
             stats = {name: (pools["all"], pools[kind]) for name, pools in self._stats.items()}
-            self._pools[key] = Pool(*key, SMALL_SEGMENT if small else self.settings.large_segment, stats)
-        return self._pools[key]
+            page = SMALL_SEGMENT if small else self.settings.large_segment
+            pool = self._pools[key] = Pool(*key, page, stats)
+        return pool
 
     def apply_frees(self) -> None:
         """Carry out the frees that were noted."""
@@ -185,19 +190,16 @@ class CachingAllocator:
                 entry.original = entry.block  # A long chain of sums must not stay in memory.
             else:
                 block = _block_of(entry)
-                self._count(block, -1)
-                self._tell("free", block)
+                _remove(block.pool, "allocation", "allocated_bytes", block.size)
+                block.pool.count("requested_bytes", -block.requested)
+                for listener in self.listeners:
+                    listener("free", block)
                 block.requested = 0
                 self._file(self._merge(block))
 
     def _tell(self, action: str, block: Block) -> None:
         for listener in self.listeners:
             listener(action, block)
-
-    def _count(self, block: Block, sign: int) -> None:
-        block.pool.count("allocation", sign)
-        block.pool.count("allocated_bytes", sign * block.size)
-        block.pool.count("requested_bytes", sign * block.requested)
 
     def _best_fit(self, pool: Pool, size: int) -> Block | None:
         free = pool.free
@@ -360,12 +362,34 @@ class CachingAllocator:
         elif block.before is None and block.after is None:
             idle = sign * block.size
         else:
-            pool.count("inactive_split", sign)
-            pool.count("inactive_split_bytes", sign * block.size)
+            (_add if sign > 0 else _remove)(pool, "inactive_split", "inactive_split_bytes", block.size)
             return
         pool.idle += idle
         if not self._users.get(pool.private):
             self._idle += idle
+
+
+def _add(pool: Pool, count: str, total: str, size: int) -> None:
+    """`Pool.count` for one block and its bytes, written out since each request comes here several times."""
+    for stat in pool.stats[count]:
+        stat.allocated += 1
+        stat.current = level = stat.current + 1
+        if level > stat.peak:
+            stat.peak = level
+    for stat in pool.stats[total]:
+        stat.allocated += size
+        stat.current = level = stat.current + size
+        if level > stat.peak:
+            stat.peak = level
+
+
+def _remove(pool: Pool, count: str, total: str, size: int) -> None:
+    for stat in pool.stats[count]:
+        stat.freed += 1
+        stat.current -= 1
+    for stat in pool.stats[total]:
+        stat.freed += size
+        stat.current -= size
 
 
 def _block_of(entry: Block | Successor) -> Block:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
-from ...torchlib.ops import Args, Kwargs, Op, map_tensors, tensors_in
+from ...torchlib.ops import PARTIAL_FILLS, Args, Kwargs, Op, map_tensors, tensors_in
 from ..tensors.backing import backing
 from ..tensors.values import CPU
 
@@ -20,7 +20,6 @@ _OVERWRITES = frozenset(
         *("geometric_", "cauchy_", "log_normal_"),
     }
 )
-_FILLS_PART = ("scatter", "index_put", "index_copy", "index_fill", "masked_scatter", "masked_fill")
 
 
 class _Read(int):
@@ -41,7 +40,7 @@ def read_by(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor]) -> Seq
     """The inputs whose values matter."""
     if op.name in _OVERWRITES or op.name.endswith("_like") or op.name.startswith("new_"):
         inputs = inputs[len(tensors_in(args[0])) :]
-    elif op.name.startswith(_FILLS_PART) and isinstance(args[0], FakeTensor) and backing(args[0]).blank:
+    elif op.name.startswith(PARTIAL_FILLS) and isinstance(args[0], FakeTensor) and backing(args[0]).blank:
         inputs = inputs[1:]
     return inputs[: -len(op.outs)] if op.outs and op.outs[0] in kwargs else inputs
 

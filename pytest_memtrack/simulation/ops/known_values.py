@@ -12,6 +12,7 @@ from ...torchlib.ops import Args, Kwargs, Op
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
 from ..tensors.doubts import Doubts
+from ..tensors.tensor import SimulatedTensor
 from . import assumptions, collective_values, guesses, host_random
 from .deferred import Deferred, outputs_of, read_by
 
@@ -22,6 +23,9 @@ _UNINITIALIZED = frozenset(
 
 def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result: Any) -> None:
     """Bring values up to date after an op that is not a view."""
+    floats = op.computes and type(result) is SimulatedTensor and result.dtype.is_floating_point
+    if floats and inputs and not (values.certainty(inputs[0]) or Doubts.current.assume):
+        return  # Nearly every op of a model: floats from unknown data are unknown.
     if op.reshapes_argument or (not op.aten and collective_values.follow(op, args, kwargs, result)):
         return
     outputs = outputs_of(op, args, kwargs, result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,11 +12,12 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch._ops import HigherOrderOperator
+from torch._ops import HigherOrderOperator, OpOverload
 from torch._subclasses import fake_tensor
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 from ...errors import MemtrackError
+from ...torchlib import foreach
 from ...torchlib.adapter import Adapters
 from ...torchlib.frames import quote_callers
 from ...torchlib.ops import (
@@ -28,6 +30,7 @@ from ...torchlib.ops import (
     may_overwrite_first,
     tensors_in,
 )
+from ...torchlib.shortcuts import SHORTCUTS
 from ..cuda import scratch
 from ..state import Current
 from ..tensors import values
@@ -35,13 +38,19 @@ from ..tensors.backing import Certainty, backing, backward_step, resized
 from ..tensors.placeholders import left_over, needs_data
 from ..tensors.tensor import META, SimulatedTensor, wrap
 from . import collective_values, data_shapes, host_random, known_values, missing_shapes
-from .shape_cache import New, Plan, new_parts, plan_of, signature
+from .shape_cache import Constant, New, Plan, Several, new_parts, plan_of, signature
 
 __tracebackhide__ = True  # pytest then shows an op's error as coming from the op.
 MAX_PLANS = 20_000
 MAX_TRIAL_BYTES = 2**28
+# Outside `aten`, the ops whose results have shapes that follow from their arguments alone.
+_PLAIN_NAMESPACES = ("fsdp::", "_c10d_functional::all_gather_into", "_c10d_functional::reduce_scatter")
+_BY_BACKEND = re.compile("conv|attention|batch_norm|rnn|lstm|cudnn|mkldnn|_scaled_|_grouped_|fft|linalg")
 _DEVICE = torch.ops.prim.device.default
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
+_ONLY_SIMULATED = (SimulatedTensor,)
+_count_modes, _get_mode = torch._C._len_torch_dispatch_stack, torch._C._get_dispatch_mode
+_set_mode, _unset_mode = torch._C._set_dispatch_mode, torch._C._unset_dispatch_mode
 
 
 class _ThreadState(threading.local):
@@ -61,8 +70,11 @@ class SimulationMode(FakeTensorMode):
     def __init__(self) -> None:
         self.thread = _ThreadState()
         super().__init__(allow_non_fake_inputs=True, allow_fallback_kernels=False)
+        self.cache_enabled = False  # `plans` comes first, so torch's own cache would nearly always miss.
         self.plans: dict[Any, tuple[Plan, bool]] = {}
+        self._backend_choices: list[Any] = []  # Keys of `plans`.
         self.on_real_input: Callable[[Tensor], None] = lambda tensor: None
+        SHORTCUTS[_ONLY_SIMULATED] = self._run_if_next
 
     def _set_in_kernel(self, value: bool) -> None:
         self.thread.in_kernel = value
@@ -86,6 +98,11 @@ class SimulationMode(FakeTensorMode):
     def __deepcopy__(self, memo: object) -> SimulationMode:
         return self
 
+    def forget_backend_choices(self) -> None:
+        """The other plans hold for every simulation, but these can depend on the card or on torch's flags."""
+        while self._backend_choices:
+            self.plans.pop(self._backend_choices.pop(), None)
+
     @contextmanager
     def unseen(self) -> Iterator[None]:
         """Ops meanwhile only work out shapes: the real program does not run them."""
@@ -99,7 +116,7 @@ class SimulationMode(FakeTensorMode):
         if func is _DEVICE and isinstance(args[0], FakeTensor):
             return META if self.thread.in_kernel else args[0].fake_device
         kwargs = kwargs or {}
-        if isinstance(func, HigherOrderOperator):
+        if type(func) is not OpOverload and isinstance(func, HigherOrderOperator):
             return self._run_higher_order(func, args, kwargs)
         if self.thread.unseen:
             return self.dispatch(func, types, args, kwargs)
@@ -119,6 +136,16 @@ class SimulationMode(FakeTensorMode):
         if op.view and not isinstance(args[0], FakeTensor):
             return func(*args, **kwargs)
         return self.run(op, args, kwargs)
+
+    def _run_if_next(self, func: Any, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        """What torch's dispatcher would do if this is the only mode left, but converting no argument."""
+        if _count_modes() != 1 or _get_mode(_FAKE) is not self:
+            return run(*args, **kwargs)
+        _unset_mode(_FAKE)
+        try:
+            return self.__torch_dispatch__(func, _ONLY_SIMULATED, args, kwargs)
+        finally:
+            _set_mode(self)
 
     def run(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         run = Current.run
@@ -153,8 +180,8 @@ class SimulationMode(FakeTensorMode):
             result = plan.build(self, inputs)
         if allocates or op.writes or (not op.aten and collective_values.kind_of(op)):
             known_values.follow(op, args, kwargs, inputs, result)
-        if op.cublas and result.device.type == "cuda" and result.numel():
-            run.use_cublas(result.device.index)
+        if op.cublas and (device := result.device).type == "cuda" and result.numel():
+            run.use_cublas(device.index)
         if charge:
             charge.finish()
         if pinned:
@@ -171,6 +198,9 @@ class SimulationMode(FakeTensorMode):
 
     def _learn(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor], key: Any) -> tuple[Plan, bool]:
         """Have torch work out the result."""
+        if (entry := self._learn_distinct(op, args, kwargs)) is not None:
+            self._remember(op, key, entry)
+            return entry
         twins = {id(t): t if isinstance(t, FakeTensor) else self._twin(t) for t in inputs}
         before = signature(inputs, [], False) if op.writes else None
         args, kwargs = map_tensors(lambda tensor: twins[id(tensor)], (args, kwargs))
@@ -189,13 +219,29 @@ class SimulationMode(FakeTensorMode):
             for tensor in written:
                 backing(tensor)
                 resized(tensor.untyped_storage())
-        elif op.name == "_conj":
-            pass  # It flips a flag that is no part of the key.
-        elif key is not None and (op.aten or op.name.startswith("fsdp::")):
+        elif op.name != "_conj":  # It flips a flag that is no part of the key.
+            self._remember(op, key, entry)
+        return entry
+
+    def _learn_distinct(self, op: Op, args: Args, kwargs: Kwargs) -> tuple[Plan, bool] | None:
+        """For a foreach op, ask about each kind of position once."""
+        call = foreach.distinct(op.func, args, lambda element: signature([element], [], op.floats_matter))
+        if call is None:
+            return None
+        inputs = tensors_in([call.args, list(kwargs.values())])
+        plan, allocates = self._learn(op, call.args, kwargs, inputs, None)
+        if isinstance(plan, Several) and all(isinstance(part, New) for part in plan.parts):
+            return Several(plan.kind, [plan.parts[kind] for kind in call.kinds]), allocates
+        return (plan, allocates) if isinstance(plan, Constant) else None
+
+    def _remember(self, op: Op, key: Any, entry: tuple[Plan, bool]) -> None:
+        if key is not None and (op.aten or op.name.startswith(_PLAIN_NAMESPACES)):
             if len(self.plans) >= MAX_PLANS:
                 self.plans.clear()
+                self._backend_choices.clear()
             self.plans[key] = entry
-        return entry
+            if _BY_BACKEND.search(op.name):
+                self._backend_choices.append(key)
 
     def _run_higher_order(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
         result = self.adapters.handle(func.name(), func, args, kwargs) if Current.active else NotImplemented

@@ -9,8 +9,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..tensors.backing import backing, succeed
-from ..tensors.tensor import META, wrap
+from ..tensors.backing import Backing, backing, succeed
+from ..tensors.tensor import META, SimulatedTensor, wrap
 
 _PLAIN = frozenset({int, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format})
 
@@ -23,8 +23,13 @@ def signature(values: Iterable[Any], tensors: list[Tensor], floats_matter: bool)
     key: list[Any] = []
     for value in values:
         kind = type(value)
-        if kind in _PLAIN:
+        if kind is SimulatedTensor:
+            tensors.append(value)
+            key.append((value.shape, value.stride(), value.storage_offset(), value.dtype, value.fake_device))
+        elif kind in _PLAIN:
             key.append(value)
+        elif kind is list and _PLAIN.issuperset(map(type, value)):
+            key.append(tuple(value))
         elif isinstance(value, Tensor):
             tensors.append(value)
             key.append((value.shape, value.stride(), value.storage_offset(), value.dtype, value.device))
@@ -47,9 +52,13 @@ class New:
     def build(self, mode: Any, inputs: Sequence[Tensor], replaces: Tensor | None = None) -> Tensor:
         meta = torch.empty_strided(self.shape, self.stride, dtype=self.dtype, device=META)
         tensor = wrap(mode, meta, self.device)
-        if replaces is not None:
+        if replaces is None:
+            storage: Any = meta.untyped_storage()
+            record = storage.simulated = Backing(self.device)
+            record.hold(storage.nbytes())
+        else:
             succeed(tensor, replaces)
-        backing(tensor)
+            backing(tensor)
         return tensor
 
 

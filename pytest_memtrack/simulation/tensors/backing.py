@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from enum import Enum, IntEnum, auto
+from functools import cache
 from typing import Any
 
 import torch
@@ -51,8 +52,7 @@ class Backing:
     node: int | None = None  # The backward step that made it.
 
     def __init__(self, device: torch.device) -> None:
-        self.gpu = device.index if device.type == "cuda" else None
-        self.on_host = device.type == "cpu"
+        self.gpu, self.on_host = _place(device)
         self.run: Run | None = None
         if self.gpu is not None:
             self.node = backward_step()
@@ -64,7 +64,8 @@ class Backing:
             run is not self.run or size != (self.block.requested if self.block else 0)
         ):
             block = run.allocate(self.gpu, size) if size else None
-            self._release()
+            if self.block is not None:
+                self._release()
             self.block = block
         elif self.on_host and run.card is not None:
             self.host = None
@@ -104,6 +105,11 @@ class Backing:
             self.run.allocators[self.gpu].free(self.block)
 
     __del__ = _release
+
+
+@cache
+def _place(device: torch.device) -> tuple[int | None, bool]:
+    return device.index if device.type == "cuda" else None, device.type == "cpu"
 
 
 def backing(tensor: torch.Tensor) -> Backing:

@@ -6,6 +6,7 @@ import copy
 import ctypes
 from contextvars import ContextVar
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ...errors import MemtrackError
+from ...torchlib import features
 from ..state import Current
 from .backing import Certainty, Origin, backing
 from .doubts import Doubts
@@ -28,6 +30,9 @@ _data: Any = torch._C.TensorBase.data
 
 
 class SimulatedTensor(FakeTensor):
+    if features.FAKE_DEVICE_IS_A_PROPERTY:  # It is read several times for each op, so not through Python.
+        fake_device = property(attrgetter("_fake_device"), vars(FakeTensor)["fake_device"].fset)
+
     def item(self) -> Any:
         return to_python(self, "item")
 
