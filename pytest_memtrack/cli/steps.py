@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from torch import cuda
 from torch.compiler import is_dynamo_compiling
 from torch.optim import Optimizer
 from torch.optim import optimizer as optimizers
@@ -31,7 +32,8 @@ def stopping_after(steps: int) -> Iterator[None]:
             counter = _StepCounter(steps)
             patches.wrap(Optimizer, "__init__", counter.around_init)
             patches.hook(optimizers.register_optimizer_step_post_hook, counter.after_step)
-            for owner, name in BACKWARD_ENTRY_POINTS:
+            # A captured backward pass runs again only as a replay.
+            for owner, name in (*BACKWARD_ENTRY_POINTS, (cuda.CUDAGraph, "replay")):
                 patches.wrap(owner, name, counter.around_backward)
         yield
 

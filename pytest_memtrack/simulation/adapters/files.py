@@ -45,7 +45,7 @@ def guarded(function: Callable[..., Any], rule: _Rule) -> Callable[..., Any]:
             del checkpoints.inside.call
 
     # Like a builtin, and unlike a function, it does not become a method when a class keeps it.
-    return functools.update_wrapper(functools.partial(call), function, updated=())
+    return functools.update_wrapper(functools.partial(call), function)
 
 
 def _is_path(value: object) -> bool:

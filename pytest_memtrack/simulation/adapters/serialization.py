@@ -19,11 +19,14 @@ from ..checkpoints import MARK, MOST_BYTES_KEPT, Checkpoints
 from ..state import Current, simulating
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
+from ..tensors.placeholders import PlaceholderInt
 from ..tensors.tensor import MAP_LOCATION, SimulatedTensor, unpickle
 from .base import SimulationAdapter
 from .files import guarded
 
 _RELEASED_NAME = "pytest_memtrack.simulation.tensor.unpickle"  # In checkpoints that release 0.1.0 saved.
+# What `weights_only` must let through: simulated tensors, and placeholders such as a saved `loss.item()`.
+_LOADERS: list[Any] = [unpickle, (unpickle, _RELEASED_NAME), float, PlaceholderInt]
 
 
 class Serialization(SimulationAdapter):
@@ -31,9 +34,7 @@ class Serialization(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self.patches.wrap(torch._utils, "_restore_device_fake_mode", _allocate_loaded)
-        self.patches.within(
-            library, "safe_globals", lambda: library.safe_globals([unpickle, (unpickle, _RELEASED_NAME)])
-        )
+        self.patches.within(library, "safe_globals", lambda: library.safe_globals(_LOADERS))
         for name in ("_load", "_legacy_load"):
             self.patches.wrap(library, name, _passing_on_location)
         self.patches.wrap(torch._C.PyTorchFileWriter, "__init__", partial(_guarded_method, _open_marked))

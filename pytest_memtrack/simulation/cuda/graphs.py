@@ -77,12 +77,15 @@ class CUDAGraph:
         self.capturing.remove(self)
         remove_mode(self._writes)
         Current.run.end_pool(self._device, self._pool)
-        self.replay()
+        self._forget_written()
 
     def replay(self) -> None:
-        """It computes nothing, so the values that it would write are unknown."""
         if self._release is None:
             raise RuntimeError("Called CUDAGraph::replay without a preceding successful capture.")
+        self._forget_written()
+
+    def _forget_written(self) -> None:
+        """A graph computes nothing, so the values that it would write are unknown."""
         for record in self.written:
             record.forget()
 

@@ -212,7 +212,7 @@ class SimulationMode(FakeTensorMode):
                 f"the size of the sparse tensor that {op.name} makes depends on it", assumable=False
             )
         written = op.written(args, kwargs)
-        plan = plan_of(result, inputs, written)
+        plan = plan_of(result, inputs, written, has_out=bool(op.outs))
         missing_shapes.adjust(op, args, new_parts(plan))
         entry = (plan, bool(new_parts(plan)))
         if op.reshapes_argument or (op.writes and before != signature(inputs, [], False)):

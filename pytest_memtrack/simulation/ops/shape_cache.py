@@ -117,16 +117,17 @@ class Constant:
 Plan = New | View | Same | Several | Constant
 
 
-def plan_of(result: Any, inputs: Sequence[Tensor], written: Sequence[Tensor]) -> Plan:
+def plan_of(result: Any, inputs: Sequence[Tensor], written: Sequence[Tensor], *, has_out: bool) -> Plan:
     """How to make `result` again from other inputs of the same shapes."""
     if isinstance(result, list | tuple):
         kind = list if isinstance(result, list) else tuple
-        return Several(kind, [plan_of(part, inputs, written) for part in result])
+        return Several(kind, [plan_of(part, inputs, written, has_out=has_out) for part in result])
     if not isinstance(result, Tensor):
         return Constant(result)
     if any(result is tensor for tensor in written):
-        # `out=` may repeat an input, and comes last.
-        return Same(max(at for at, tensor in enumerate(inputs) if tensor is result))
+        # It may be an input twice. It is written as the first in `x.add_(x)`, and as the last in `out=x`.
+        places = [at for at, tensor in enumerate(inputs) if tensor is result]
+        return Same(places[-1 if has_out else 0])
     storage = result.untyped_storage()
     for at, tensor in enumerate(inputs):
         if tensor.untyped_storage() is storage:
