@@ -1,0 +1,55 @@
+"""What a training loop meets only after its first steps: reused op results, graph replays and resuming."""
+
+import shutil
+
+import pytest
+import torch
+
+from pytest_memtrack.cli.steps import stopping_after
+
+pytestmark = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.MemtrackWarning")
+
+
+@pytest.mark.mem_simulate
+@pytest.mark.parametrize(
+    ("write", "expected"),
+    [
+        (lambda target, source: target.copy_(source), 5),
+        (lambda target, source: target.add_(source), 8),
+        (lambda target, source: torch.add(source, source, out=target), 10),
+    ],
+    ids=["copy", "add", "out"],
+)
+def test_a_call_with_one_tensor_twice_does_not_mislead_the_next(write, expected):
+    same, target, source = torch.tensor([1]), torch.tensor([3]), torch.tensor([5])
+    write(same, same)
+    write(target, source)
+    assert (int(target), int(source)) == (expected, 5)
+
+
+@pytest.mark.mem_simulate("cuda")
+def test_a_script_stops_though_its_backward_is_only_replayed():
+    weight, steps = torch.ones(8, device="cuda", requires_grad=True), 0
+    with stopping_after(3):
+        optimizer, graph = torch.optim.SGD([weight]), torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            weight.sum().backward()
+        for _ in range(10):
+            graph.replay()
+            steps += 1
+            optimizer.step()
+    assert steps == 3
+
+
+@pytest.mark.mem_simulate
+def test_a_checkpoint_with_logged_numbers_loads(tmp_path):
+    scores = torch.nn.Linear(4, 4)(torch.ones(4))
+    logged = {"loss": scores.sum().item(), "label": scores.argmax().item()}
+    torch.save(logged, tmp_path / "last.pt")
+    assert torch.load(tmp_path / "last.pt") == logged
+
+
+@pytest.mark.mem_simulate
+def test_a_guarded_file_function_keeps_its_attributes():
+    torch.ones(1)
+    assert shutil.rmtree.avoids_symlink_attacks
