@@ -44,7 +44,9 @@ lint: $(VENV)/.test $(VENV)/.lint
 
 bench: $(VENV)/.examples
 	$(BIN)/python benchmarks/overhead.py
+	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/plugin_cost.py
+	$(BIN)/python benchmarks/large_suite.py
 	$(BIN)/python benchmarks/simulation.py
 
 accuracy: $(VENV)/.test

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 METERS = ("tensors", "allocator")
@@ -227,7 +227,7 @@ class DeviceMeasurement:
     figure_peak: FigurePeak | None = None  # Read only if such a figure fails while the peak holds.
     peak_tensors: tuple[LiveTensor, ...] = ()  # The largest few of those.
     steps: Steps = field(default_factory=Steps)
-    timeline: tuple[TimelinePoint, ...] = ()  # Bounded; thinning keeps each stretch's high and low.
+    timeline: Sequence[TimelinePoint] = ()  # Bounded; thinning keeps each stretch's high and low.
     capacity: int | None = None  # The memory of a simulated card.
     # What is left of it after the allocator's need and the allowance. Negative if the run does not fit.
     headroom: int | None = None

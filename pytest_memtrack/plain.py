@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 import types
 import typing
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,11 +17,14 @@ _SCALARS = frozenset({int, str, bool, float, type(None)})
 def to_plain(value: Any) -> Any:
     if type(value) in _SCALARS:
         return value
-    if isinstance(value, dict):
-        return {key: to_plain(item) for key, item in value.items()}
     if isinstance(value, tuple | list):
-        return [to_plain(item) for item in value]
-    return {name: to_plain(getattr(value, name)) for name in value.__dataclass_fields__}
+        return [item if type(item) in _SCALARS else to_plain(item) for item in value]
+    # A dataclass's attributes are its fields, in order. Most are scalars, so a copy does most of the work.
+    plain = dict(value) if isinstance(value, dict) else vars(value).copy()
+    for key, item in plain.items():
+        if type(item) not in _SCALARS:
+            plain[key] = to_plain(item)
+    return plain
 
 
 def from_plain(kind: type[T], data: Any) -> T:
@@ -37,11 +41,12 @@ def _decoder(kind: Any) -> Callable[[Any], Any]:
         return lambda data: kind(**{name: fields()[name](value) for name, value in data.items()})
     if origin is dict:
         decode = _decoder(arguments[1])
-        return lambda data: {key: decode(value) for key, value in data.items()}
-    if origin is tuple:
+        return lambda data: {sys.intern(key): decode(value) for key, value in data.items()}
+    if origin in (tuple, Sequence):
         decode = _decoder(arguments[0])
         return lambda data: tuple(map(decode, data))
     if origin in (types.UnionType, typing.Union):
         decode = _decoder(arguments[0])
         return lambda data: None if data is None else decode(data)
-    return lambda data: data
+    # A large run has the same few files, functions and modules many thousands of times.
+    return lambda data: sys.intern(data) if type(data) is str else data

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import base64
 import json
+import marshal
 import zlib
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypedDict
 
 import pytest
 
+from ..measurement import TimelinePoint
 from ..plain import from_plain, to_plain
 from ..results import Timing, Verdict
 from .config.options import SETTINGS
@@ -73,7 +76,35 @@ def unpack(verdict: str) -> dict[str, Any]:
 
 
 def verdicts_of(payload: Payload) -> tuple[Verdict, ...]:
-    return tuple(from_plain(Verdict, unpack(verdict)) for verdict in payload["verdicts"])
+    return tuple(map(_verdict, payload["verdicts"]))
+
+
+def _verdict(packed: str) -> Verdict:
+    plain = unpack(packed)
+    timelines = {name: device.pop("timeline") for name, device in plain["measurement"]["devices"].items()}
+    verdict = from_plain(Verdict, plain)
+    devices = verdict.measurement.devices
+    for name, points in timelines.items():
+        if points:
+            devices[name] = replace(devices[name], timeline=_PackedTimeline(points))
+    return verdict
+
+
+class _PackedTimeline(Sequence[TimelinePoint]):
+    """Most of a verdict's bulk. The controller holds every test's, and a report reads one at a time."""
+
+    def __init__(self, points: list[dict[str, Any]]) -> None:
+        self._length = len(points)
+        self._packed = zlib.compress(marshal.dumps(points), 1)
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __iter__(self) -> Iterator[TimelinePoint]:
+        return (from_plain(TimelinePoint, point) for point in marshal.loads(zlib.decompress(self._packed)))
+
+    def __getitem__(self, index: Any) -> Any:
+        return tuple(self)[index]
 
 
 def _trimmed(verdict: Verdict, formats: set[str]) -> Verdict:
@@ -82,8 +113,13 @@ def _trimmed(verdict: Verdict, formats: set[str]) -> Verdict:
     for name, device in verdict.measurement.devices.items():
         if not formats & {"html", "csv"}:
             device = replace(device, timeline=())
-        if not formats & {"html", "json"}:
-            modules = {path: replace(module, snapshots={}) for path, module in device.modules.items()}
-            device = replace(device, modules=modules)
+        # Reports read one of a module's snapshots, to know whether a budget on its backward pass applies.
+        modules = {
+            path: replace(
+                module, snapshots={k: v for k, v in module.snapshots.items() if k == "pre_backward"}
+            )
+            for path, module in device.modules.items()
+        }
+        device = replace(device, modules=modules)
         devices[name] = device
     return replace(verdict, measurement=replace(verdict.measurement, devices=devices))

@@ -26,7 +26,7 @@ def thinned(points: Sequence[TimelinePoint], most: int) -> list[TimelinePoint]:
 def chart_data(verdict: Verdict, name: str, most_points: int) -> dict[str, Any]:
     """Columns of numbers, in which text is an index into `names`, to keep a large report small."""
     device = verdict.measurement.devices[name]
-    points = thinned(device.timeline, most_points)
+    points = thinned(list(device.timeline), most_points)
     names: dict[str, int] = {}
 
     def index(text: str | None) -> int:

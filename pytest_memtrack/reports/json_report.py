@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 from collections.abc import Iterable
+from itertools import islice
 from typing import Any
 
 from ..checks.compare import unpaired
@@ -19,12 +21,13 @@ from .wording import short_path
 
 SCHEMA = 1
 _MOST_ORIGINS = 20
+_CHUNKS_AT_ONCE = 10_000
 _ALWAYS = ("kind", "device", "module", "metric", "expected", "actual", "fails")
 
 
 def render(run: Run) -> str:
     results = sorted(run.results, key=lambda result: result.nodeid)
-    report: dict[str, Any] = {"schema": SCHEMA, "tests": {r.nodeid: _test(r, run.root) for r in results}}
+    report: dict[str, Any] = {"schema": SCHEMA, "tests": {r.nodeid: r for r in results}}
     if run.interrupted:
         report["interrupted"] = run.interrupted
     if run.warnings:
@@ -39,7 +42,13 @@ def render(run: Run) -> str:
             }
             for entry in sorted(run.changes, key=lambda entry: (entry.nodeid, entry.rank or 0))
         ]
-    return json.dumps(report, indent=1) + "\n"
+    # Each test is converted as the encoder reaches it, so that a large run is never held twice.
+    text = io.StringIO()
+    encoder = json.JSONEncoder(indent=1, default=lambda result: _test(result, run.root))
+    chunks = encoder.iterencode(report)
+    while batch := "".join(islice(chunks, _CHUNKS_AT_ONCE)):
+        text.write(batch)
+    return text.getvalue() + "\n"
 
 
 def _test(result: Result, root: str) -> dict[str, Any]:
