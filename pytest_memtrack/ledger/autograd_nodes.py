@@ -51,7 +51,11 @@ class Graphs:
         graphs = self._by_thread.get(thread)
         if graphs is None and len(self._by_thread) == 1:  # The forward pass ran on another thread.
             (graphs,) = self._by_thread.values()
-        if not graphs or not (after := bisect_right(graphs, number, key=_START)):
+        if not graphs:
             return None
-        graph = graphs[after - 1]
+        graph = graphs[-1]
+        if number < graph.start:
+            if not (after := bisect_right(graphs, number, key=_START)):
+                return None
+            graph = graphs[after - 1]
         return graph.calls[bisect_right(graph.numbers, number) - 1]

@@ -48,7 +48,7 @@ class Moment:
 
     def __init__(self, tick: int) -> None:
         self.tick = tick
-        self.freed: list[tuple[Allocation, int]] = []
+        self.freed: list[Allocation] = []
 
 
 class ModuleTally:
@@ -107,7 +107,7 @@ class DeviceLedger:
         self.phase_peaks: dict[str, Level] = dict.fromkeys((*PHASES, "other"), NEVER)
         self.tallies: defaultdict[ModuleNode, ModuleTally] = defaultdict(ModuleTally)
         self.past = Past()
-        self.timeline = Timeline(Sample(self.tick, self.peak, self.peak_place, self.step))
+        self.timeline = Timeline((self.tick, self.peak, self.peak_place, self.step))
 
     @property
     def category_peaks(self) -> list[int]:
@@ -126,8 +126,9 @@ class DeviceLedger:
         if self._risen:
             self._risen = False
             highest = self._highest
+            total = highest[0]
             for watch in self.watches.values():
-                if highest[0] > watch.peak[0]:
+                if total > watch.peak[0]:
                     watch.peak, watch.peak_tick = highest, self._highest_tick
         level = self._highest = tuple(self.levels)
         return level
@@ -147,11 +148,12 @@ class DeviceLedger:
             self.past.phases[phase] = self.tick
 
     def adopt(self, allocation: Allocation, category: int) -> None:
-        self.older[0] += allocation.nbytes
-        self.older[category] += allocation.nbytes
+        older, size = self.older, allocation.nbytes
+        total = older[0] = older[0] + size
+        older[category] += size
         allocation.booked = category
-        allocation.born = -self.older[0]  # Before every tick, and unique.
-        self.live[allocation.born] = allocation
+        born = allocation.born = -total  # Before every tick, and unique.
+        self.live[born] = allocation
         if category == UNSHARDED:
             self._hold_unsharded(allocation.module_node, allocation.nbytes)
 
@@ -164,21 +166,22 @@ class DeviceLedger:
         self.live[tick] = allocation
         if held > self._recent_peaks[category]:
             self._recent_peaks[category] = held
+        level, timeline = tuple(levels), self.timeline
         if total > self._highest[0]:
-            self._highest, self._highest_tick = tuple(levels), tick
-            self._risen = True
-        if total > self.phase_peaks[place[0]][0]:
-            level = self.phase_peaks[place[0]] = tuple(levels)
-            self.past.phases[place[0]] = tick
+            self._highest, self._highest_tick, self._risen = level, tick, True
+        phase = place.phase
+        if total > self.phase_peaks[phase][0]:
+            self.phase_peaks[phase] = level
+            self.past.phases[phase] = tick
             if total > self.peak[0]:
-                self.peak = level
-                self.peak_place = place
-                self.at_peak = Moment(tick)
-        timeline = self.timeline
+                self.peak, self.peak_place, self.at_peak.tick = level, place, tick
+                self.at_peak.freed.clear()
         if total > timeline.highest[1][0]:
-            timeline.highest = self.sample(place)
-        if tick >= timeline.end:
-            timeline.cut(self.sample(place))
+            timeline.highest = (tick, level, place, self.step)
+            if tick >= timeline.end:
+                timeline.cut(timeline.highest)
+        elif tick >= timeline.end:
+            timeline.cut((tick, level, place, self.step))
         if category == UNSHARDED:
             self._hold_unsharded(allocation.module_node, size)
 
@@ -186,15 +189,15 @@ class DeviceLedger:
         levels, size, born = self.levels, allocation.nbytes, allocation.born
         levels[0] -= size
         levels[category] -= size
-        allocation.booked = FREED
+        allocation.booked, allocation.freed_as = FREED, category
+        tick = allocation.died = self.tick = self.tick + 1
         del self.live[born]
         if born <= self.at_peak.tick:
-            self.at_peak.freed.append((allocation, category))
+            self.at_peak.freed.append(allocation)
         if born <= self.at_step.tick:
-            self.at_step.freed.append((allocation, category))
-        self.tick += 1
-        self.past.freed.append((allocation, category, self.tick))
-        if self.tick >= self.timeline.end:
+            self.at_step.freed.append(allocation)
+        self.past.freed.append(allocation)
+        if tick >= self.timeline.end:
             self.timeline.cut(self.sample())
         if category == UNSHARDED:
             self._hold_unsharded(allocation.module_node, -size)
@@ -211,9 +214,8 @@ class DeviceLedger:
         if new == UNSHARDED:
             self._hold_unsharded(module_node, size)
 
-    def sample(self, place: Place | None = None) -> Sample:
-        place = place or (self.cursor.place if self.cursor else Place())
-        return tuple.__new__(Sample, (self.tick, tuple(self.levels), place, self.step))
+    def sample(self) -> Sample:
+        return self.tick, tuple(self.levels), self.cursor.place if self.cursor else Place(), self.step
 
     def live_at(self, moment: Moment) -> list[tuple[Allocation, int]]:
         """Allocations with their categories, oldest first."""
@@ -222,12 +224,18 @@ class DeviceLedger:
             for born, allocation in self.live.items()
             if born <= moment.tick
         ]
-        return sorted(still + moment.freed, key=lambda pair: pair[0].born)
+        freed = [(allocation, allocation.freed_as) for allocation in moment.freed]
+        return sorted(still + freed, key=lambda pair: pair[0].born)
 
     def made_since(self, tick: int) -> list[tuple[Allocation, int]]:
-        return [
-            (allocation, allocation.booked or FREED) for born, allocation in self.live.items() if born > tick
-        ]
+        """Oldest first. The search starts from the newest, so that a region does not pay for the rest."""
+        found = []
+        for born, allocation in reversed(self.live.items()):
+            if born > tick:
+                found.append((allocation, allocation.booked or FREED))
+            elif born > 0:  # Older storage is listed when it is found, out of order.
+                break
+        return found[::-1]
 
     def _hold_unsharded(self, owner: ModuleNode | None, change: int) -> None:
         for module_node in owner.lineage() if owner else ():

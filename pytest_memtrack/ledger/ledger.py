@@ -177,18 +177,21 @@ class Ledger:
         self.collective_totals[op, module_node, place.phase] = (total + size, count + 1)
 
     def _allocate(self, allocation: Allocation, events: Sequence[Event], index: int) -> None:
-        cursor, claim, device = allocation.cursor, allocation.claim, allocation.device
         if not allocation.nbytes:
             allocation.booked = 0
             return
-        device_ledger = self.devices.get(device) or self.on_device(device)
+        cursor, claim, device = allocation.cursor, allocation.claim, allocation.device
+        try:
+            device_ledger = self.devices[device]
+        except KeyError:
+            device_ledger = self.on_device(device)
         if cursor is None:
             category, allocation.module_node = claim or (OTHER, None)
             allocation.call = None
             device_ledger.adopt(allocation, category)
             return
         place, hint = cursor.place, allocation.hint
-        if hint is not None and place[2] != ACTIVATION:
+        if hint is not None and place.category != ACTIVATION:
             if isinstance(hint, Substitute):
                 allocation.hint = None
                 original = hint.original
@@ -201,9 +204,9 @@ class Ledger:
                 phase = "backward" if place.phase == "backward" else "forward"
                 place = Place(phase, place.module_node, ACTIVATION)
         if claim is None:
-            category, allocation.module_node = place[2], place[3] or place[1]
+            category, allocation.module_node = place.category, place.owner or place.module_node
         else:
-            category, allocation.module_node = claim[0], claim[1] or place[3] or place[1]
+            category, allocation.module_node = claim[0], claim[1] or place.owner or place.module_node
         call = allocation.call = cursor.call
         if call is not None:
             call.alive[device] = call.alive.get(device, 0) + allocation.nbytes

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from .autograd_nodes import Graph
 from .device import DeviceLedger
 from .ledger import Ledger
 from .records import ACTIVATION, TEMPORARY, Call, ModuleNode, Place, Position
 
 Sizes = dict[str, int]  # By device.
-_new_place = tuple.__new__  # Skips NamedTuple's slow constructor.
 
 
 class _Pass:
@@ -66,11 +67,11 @@ class Cursor(Position):
         self._outer_places.append(outer)
         phase = "backward" if recomputed else "forward"
         category = outer.category if outer.declared else ACTIVATION
-        self.place = _new_place(Place, (phase, module_node, category, outer.owner, outer.declared))
+        self.place = Place(phase, module_node, category, outer.owner, outer.declared)
         ledger.spans.add(call)
         for device_ledger in ledger.devices.values():
             device_ledger.begin(call)
-            if outer[0] != phase:
+            if outer.phase != phase:
                 device_ledger.reach(phase)
         if not recomputed:
             for device, size in inputs.items():
@@ -101,10 +102,13 @@ class Cursor(Position):
             if call.parent is not outer:
                 _add_to_groups(call.parent, device_ledger, retained, watch.peak[0])
             returned = outputs.get(device, 0)
+            past = device_ledger.past
             if rise > tally.forward_peak:
-                device_ledger.past.note(call.module_node, "forward_peak", watch.entry_tick, watch.peak_tick)
+                past.forward_peak[call.module_node] = watch.entry_tick, watch.peak_tick
+                past.latest = device_ledger.tick
             if retained > tally.retained:
-                device_ledger.past.note(call.module_node, "retained", watch.entry_tick, device_ledger.tick)
+                past.retained[call.module_node] = watch.entry_tick, device_ledger.tick
+                past.latest = device_ledger.tick
             if tally.forward is not None:
                 rise, retained = max(rise, tally.forward_peak), max(retained, tally.retained)
                 returned = max(returned, tally.outputs)
@@ -121,10 +125,11 @@ class Cursor(Position):
         if not self._passes or len(self._calls) != self._passes[-1].depth:
             return
         current = self._passes[-1]
-        current.target = self._ledger.graphs.find(current.thread, number) or current.base
+        target = current.target = self._ledger.graphs.find(current.thread, number) or current.base
         for device, device_ledger in self._ledger.devices.items():
             self.node_ticks[device] = device_ledger.tick
-        self._move_backward_to(current.target)
+        if not self._in_backward or target is not self._in_backward[-1]:
+            self._move_backward_to(target)
 
     def end_backward(self) -> None:
         self._move_backward_to(self._passes.pop().base)
@@ -134,7 +139,7 @@ class Cursor(Position):
                 self._ledger.graphs.forget(self._recomputed_graphs.pop())
 
     def begin_recompute(self) -> None:
-        self._enter(self.place._replace(category=ACTIVATION))
+        self._enter(replace(self.place, category=ACTIVATION))
 
     def end_recompute(self) -> None:
         self.leave()
@@ -145,7 +150,7 @@ class Cursor(Position):
         self._enter(Place("optimizer", None, TEMPORARY))
 
     def declare(self, category: int, owner: ModuleNode | None) -> None:
-        self._enter(self.place._replace(category=category, owner=owner, declared=True))
+        self._enter(Place(self.place.phase, self.place.module_node, category, owner, declared=True))
 
     def list_collective(self, op: str, size: int, owner: ModuleNode | None) -> None:
         self._ledger.list_collective(op, size, owner, self.place)
@@ -174,7 +179,8 @@ class Cursor(Position):
         group.entry = {
             device: device_ledger.levels[0] for device, device_ledger in self._ledger.devices.items()
         }
-        caller.groups = (caller.groups or {}) | {container: group}
+        caller.groups = caller.groups or {}
+        caller.groups[container] = group
         return group
 
     def _begin_recomputation(self, module_node: ModuleNode, graph: Graph) -> Call:
@@ -204,9 +210,8 @@ class Cursor(Position):
                 watch, tally = device_ledger.end(span), device_ledger.tallies[left.module_node]
                 if (rise := watch.peak[0] - watch.entry[0]) > tally.backward_peak:
                     tally.backward_peak = rise
-                    device_ledger.past.note(
-                        left.module_node, "backward_peak", watch.entry_tick, watch.peak_tick
-                    )
+                    device_ledger.past.backward_peak[left.module_node] = watch.entry_tick, watch.peak_tick
+                    device_ledger.past.latest = device_ledger.tick
                 tally.backward = watch.highest_with(tally.backward) if tally.backward else watch
         for call in reversed(entered):
             chain.append(call)
@@ -214,7 +219,5 @@ class Cursor(Position):
             ledger.spans.add(span)
             for device_ledger in ledger.devices.values():
                 device_ledger.begin(span)
-        phase, _, category, owner, declared = self.place
-        self.place = _new_place(
-            Place, (phase, target.module_node if target else None, category, owner, declared)
-        )
+        place, module_node = self.place, target.module_node if target else None
+        self.place = Place(place.phase, module_node, place.category, place.owner, place.declared)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ..measurement import CATEGORIES
@@ -102,6 +103,8 @@ class Allocation(weakref.ref):  # type: ignore[type-arg]
         "module_node",
         "call",
         "born",
+        "died",
+        "freed_as",
     )
 
     __eq__, __ne__, __hash__ = object.__eq__, object.__ne__, object.__hash__
@@ -119,6 +122,8 @@ class Allocation(weakref.ref):  # type: ignore[type-arg]
     module_node: ModuleNode | None
     call: Call | None
     born: int
+    died: int  # Once it is freed: the tick, and the category that it had.
+    freed_as: int
 
 
 def new_allocation(
@@ -149,8 +154,9 @@ class Call:
         self.alive: dict[str, int] = {}  # Bytes that it allocated and that are not yet freed, by device.
 
 
-class Place(NamedTuple):
-    """Where the program is, and so what an allocation is taken to be."""
+@dataclass(slots=True)
+class Place:
+    """Where the program is, and so what an allocation is taken to be. It is shared, so never changed."""
 
     phase: str = "other"
     module_node: ModuleNode | None = None

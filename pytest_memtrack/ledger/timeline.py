@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from .records import Level, Place
 
 _MAX_STRETCHES = 400
 
-
-class Sample(NamedTuple):
-    tick: int
-    level: Level
-    place: Place
-    step: int
+Sample = tuple[int, Level, Place, int]  # The tick, the level, the place and the step.
 
 
 class Timeline:
@@ -22,25 +15,33 @@ class Timeline:
     def __init__(self, first: Sample) -> None:
         self._first = first
         self._width = 1
-        self._stretches: list[tuple[Sample, Sample]] = []
+        self._highs: list[Sample] = []
+        self._lasts: list[Sample] = []
         self.highest: Sample = first  # Of the open stretch. The device's ledger raises it.
-        self.end = first.tick + 1  # The device's ledger calls `cut` on reaching this tick.
+        self.end = first[0] + 1  # The device's ledger calls `cut` on reaching this tick.
 
     def cut(self, last: Sample) -> None:
-        self._stretches.append((self.highest, last))
-        if len(self._stretches) == _MAX_STRETCHES:
-            pairs = zip(self._stretches[::2], self._stretches[1::2], strict=True)
-            self._stretches = [(b[0] if b[0].level[0] > a[0].level[0] else a[0], b[1]) for a, b in pairs]
+        self._highs.append(self.highest)
+        self._lasts.append(last)
+        if len(self._lasts) == _MAX_STRETCHES:
+            pairs = zip(self._highs[::2], self._highs[1::2], strict=True)
+            self._highs = [b if b[1][0] > a[1][0] else a for a, b in pairs]
+            del self._lasts[::2]
             self._width *= 2
         self.highest = last
-        self.end = last.tick + self._width
+        self.end = last[0] + self._width
 
     def forget_steps(self) -> None:
         """What were taken for steps so far turned out to be parts of the first."""
-        self._first, self.highest = self._first._replace(step=0), self.highest._replace(step=0)
-        if self._stretches and self._stretches[-1][1].step:
-            self._stretches = [(a._replace(step=0), b._replace(step=0)) for a, b in self._stretches]
+        self._first, self.highest = _in_first_step([self._first, self.highest])
+        if self._lasts and self._lasts[-1][3]:
+            self._highs, self._lasts = _in_first_step(self._highs), _in_first_step(self._lasts)
 
     def samples(self, now: Sample) -> list[Sample]:
-        kept = [self._first, *(sample for pair in self._stretches for sample in pair), self.highest, now]
-        return list({sample.tick: sample for sample in kept}.values())
+        stretches = zip(self._highs, self._lasts, strict=True)
+        kept = [self._first, *(sample for pair in stretches for sample in pair), self.highest, now]
+        return list({sample[0]: sample for sample in kept}.values())
+
+
+def _in_first_step(samples: list[Sample]) -> list[Sample]:
+    return [(tick, level, place, 0) for tick, level, place, _ in samples]

@@ -60,6 +60,19 @@ RecomputationHook: Any = torch.utils.checkpoint._recomputation_hook
 inductor_allocators: Any = _C._dynamo.guards
 INDUCTOR_ALLOCATORS = ("empty_strided_cpu", "empty_strided_cpu_pinned", "empty_strided_cuda")
 
+# Python bindings that dispatch exactly one op, and parse its arguments faster than `torch.ops` does.
+DIRECT_BINDINGS: dict[str, Callable[..., torch.Tensor]] = {
+    "aten.addmm.default": _C._VariableFunctions.addmm,
+    "aten.bmm.default": _C.TensorBase.bmm,
+    "aten.detach.default": _C.TensorBase.detach,
+    "aten.mm.default": _C.TensorBase.mm,
+    "aten.permute.default": _C.TensorBase.permute,
+    "aten.sqrt.default": _C.TensorBase.sqrt,
+    "aten.t.default": _C.TensorBase.t,
+    "aten.transpose.int": _C.TensorBase.transpose,
+    "aten.view.default": _C.TensorBase.view,
+}
+
 _BELOW_PYTHON = _C._dispatch_keyset_full_after(_C.DispatchKey.Python)
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.overrides import has_torch_function_unary
 
 from . import private
 from .private import FakeTensor
@@ -151,13 +152,14 @@ def autograd_nodes(outputs: object) -> Iterator[Any]:
 
 def sizes_by_device(value: object) -> dict[str, int]:
     """Bytes of the storages in a value, each once."""
-    if type(value) is Tensor and value.is_cpu:
+    if type(value) is Tensor and not has_torch_function_unary(value) and value.is_cpu:
         try:
             nbytes = value.untyped_storage().nbytes()
             return {"cpu": nbytes} if nbytes else {}
         except RuntimeError:
             pass
-    found = {id(part[0]): part for tensor in find(value) for part in parts(tensor)}.values()
+    with private.no_torch_function():
+        found = {id(part[0]): part for tensor in find(value) for part in parts(tensor)}.values()
     sizes: dict[str, int] = {}
     for _, nbytes, device, _ in found:
         if nbytes:

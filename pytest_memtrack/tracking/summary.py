@@ -7,6 +7,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import compress
 from typing import Any
 
 import torch
@@ -43,7 +44,7 @@ def snapshot(
     session: Session, device_ledger: DeviceLedger, level: Level, gpu_reading: Any = None
 ) -> Snapshot:
     total, *sizes = device_ledger.absolute(level)
-    categories = {name: size for name, size in zip(CATEGORIES, sizes, strict=True) if size}
+    categories = dict(compress(zip(CATEGORIES, sizes, strict=True), sizes))
     if gpu_reading is None:
         return Snapshot(categories)
     return Snapshot(
@@ -120,12 +121,15 @@ def _leaks(session: Session, names: dict[ModuleNode, str]) -> Iterator[Leak]:
         )
 
 
-def _origins(by_origin: BytesByOrigin, names: dict[ModuleNode, str]) -> tuple[Origin, ...]:
-    origins = [
+def _origins(
+    by_origin: BytesByOrigin, names: dict[ModuleNode, str], most: int | None = None
+) -> tuple[Origin, ...]:
+    """Largest first."""
+    largest = sorted(by_origin.items(), key=lambda item: -item[1][0])[:most]
+    return tuple(
         Origin(size, count, CATEGORIES[category - 1], names.get(module_node) if module_node else None, *site)
-        for (category, module_node, site), (size, count) in by_origin.items()
-    ]
-    return tuple(sorted(origins, key=lambda origin: -origin.bytes))
+        for (category, module_node, site), (size, count) in largest
+    )
 
 
 class DeviceReader:
@@ -135,6 +139,7 @@ class DeviceReader:
         self._device = device
         self._device_ledger = session.ledger.devices[device]
         self._names = names
+        self._of_modules: dict[Level, Snapshot] = {}  # One module's exit is mostly the next one's entry.
 
     def read(self) -> DeviceMeasurement:
         session, device_ledger, device = self._session, self._device_ledger, self._device
@@ -144,7 +149,7 @@ class DeviceReader:
         regions = {name: entry.get(device, (0, 0, {})) for name, entry in self._ledger.regions.items()}
         highest = zip(CATEGORIES, device_ledger.absolute(device_ledger.category_peaks)[1:], strict=True)
         garbage = self._ledger.garbage[device]
-        left = self._origins(bytes_by_origin(device_ledger.made_since(0)))
+        left = bytes_by_origin(device_ledger.made_since(0))
         return DeviceMeasurement(
             peak=peak(session, device_ledger),
             final=current(session, device_ledger),
@@ -177,8 +182,8 @@ class DeviceReader:
             steps=self._steps(),
             cyclic=garbage.cyclic()[0],
             uncollected=self._uncollected() if garbage.ever else None,
-            net=sum(origin.bytes for origin in left),
-            left=left[:_LARGEST_ORIGINS],
+            net=sum(size for size, _ in left.values()),
+            left=_origins(left, self._names, _LARGEST_ORIGINS),
             timeline=tuple(
                 TimelinePoint(
                     tick, device_ledger.absolute(level)[1:], place.phase, self._name(place.module_node), step
@@ -206,10 +211,14 @@ class DeviceReader:
         if not tally.calls:  # A container. With no caller, each call of a child stands for one of its own.
             for metric in ("retained", "forward_peak", "backward_peak"):
                 figures[metric] = max([figures[metric], *(getattr(child, metric) for child in children)])
+        snapshots = self._of_modules
+        for level in points.values():
+            if level not in snapshots:
+                snapshots[level] = self._snapshot(level)
         return ModuleFigures(
             parameters=module_node.held.get((self._device, PARAMETER), 0),
             buffers=module_node.held.get((self._device, BUFFER), 0),
-            snapshots={point: self._snapshot(points[point]) for point in SNAPSHOT_POINTS if point in points},
+            snapshots={point: snapshots[points[point]] for point in SNAPSHOT_POINTS if point in points},
             **figures,
         )
 

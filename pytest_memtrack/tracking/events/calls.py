@@ -82,8 +82,7 @@ class CallRecorder:
             graph = Graph(threading.get_ident(), number)
             if thread.passes:
                 thread.note_node()
-        with no_torch_function():
-            inputs = sizes_by_device(args[0] if len(args) == 1 and not kwargs else (args, kwargs))
+        inputs = sizes_by_device(args[0] if len(args) == 1 and not kwargs else (args, kwargs))
         frame, outer = sys._getframe(1), thread.anchor
         thread.anchor = (frame, allocating_site(frame.f_back, outer))
         open_calls.append((module_node, is_wrapper, graph, outer))
@@ -98,14 +97,14 @@ class CallRecorder:
             return
         number = next_sequence_number()
         outermost = graph is not None and not thread.passes
-        with no_torch_function():
-            thread.mark((thread.cursor.exit_module, sizes_by_device(result), number))
-            self._meter.leave(outermost)
-            if graph is None or not outermost:
-                return
-            if number == graph.start:
-                thread.mark((self._state.ledger.graphs.forget, graph))
-            else:
+        thread.mark((thread.cursor.exit_module, sizes_by_device(result), number))
+        self._meter.leave(outermost)
+        if graph is None or not outermost:
+            return
+        if number == graph.start:
+            thread.mark((self._state.ledger.graphs.forget, graph))
+        else:
+            with no_torch_function():
                 self._lease(graph, result)
         self._steps.after_call(module_node, result)
 

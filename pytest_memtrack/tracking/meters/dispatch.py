@@ -24,6 +24,7 @@ __tracebackhide__ = True  # An op's error belongs to the line that called it.
 _NOT_A_TENSOR = "Expected a value of type 'Tensor'"
 _UNSHARED = 2  # A new storage's owners: its tensor, and its Python object.
 _STRIDED = torch.strided
+_is_grad_enabled = torch.is_grad_enabled
 _DEVICE = torch.ops.prim.device.default
 _NO_KEYWORDS: dict[str, Any] = {}
 
@@ -51,32 +52,35 @@ class CountingMode(private.TorchDispatchMode):
             return args[0].device  # A fake tensor is asked this several times for each real op.
         try:
             kind, run, _ = PLANS.get(id(op)) or op_kinds.plan_for(op)
-            thread, meter = self._thread, self._meter
+            thread = self._thread
             if thread.muted:
                 return run(*args, **kwargs)
-            if types and kind <= FILL and (shortcut := SHORTCUTS.get(types)):
-                run = partial(shortcut, op, run)
-            for subclass in types:
-                if meter.is_wrapper(subclass):
-                    if subclass is private.FunctionalTensor:  # A tracer's: only its own mode can run it.
-                        return run(*args, **kwargs)
-                    return NotImplemented  # The subclass runs the op on its inner tensors, and we see those.
+            if types:
+                if kind <= FILL and (shortcut := SHORTCUTS.get(types)):
+                    run = partial(shortcut, op, run)
+                for subclass in types:
+                    if subclass is not Tensor and self._meter.is_wrapper(subclass):
+                        if subclass is private.FunctionalTensor:  # A tracer's: only its own mode can run it.
+                            return run(*args, **kwargs)
+                        return NotImplemented  # It runs the op on its inner tensors, and we see those.
             if thread.passes and kind != QUIET:
                 thread.note_node()
                 if thread.unsettled:
                     in_place.settle(thread)
             if kind <= FREE:
-                return run(*args, **kwargs)
+                return run(*args, **kwargs) if kwargs else run(*args)
+            if kind == IN_PLACE:
+                out = run(*args, **kwargs) if kwargs else run(*args)
+                if type(out) is Tensor and out.layout is not _STRIDED:
+                    self._meter.count_parts(out, thread, args[1:])
+                return out
             if kind > FILL:
                 return self._run_rare(op, kind, run, types, args, kwargs)
+            meter = self._meter
             if kind > CAST and thread.passes:
                 out = meter.in_place.run(op, kind, args, kwargs, thread, sys._getframe().f_back)
             else:
-                out = run(*args, **kwargs)
-            if kind == IN_PLACE:
-                if type(out) is Tensor and out.layout is not _STRIDED:
-                    meter.count_parts(out, thread, args[1:])
-                return out
+                out = run(*args, **kwargs) if kwargs else run(*args)
             inside = thread.open_calls or thread.passes or thread.optimizers
             if len(meter.log) > meter.log_limit or (not inside and meter.is_piling_up()):
                 meter.collect_and_flush(thread)
@@ -93,9 +97,10 @@ class CountingMode(private.TorchDispatchMode):
                 elif kind != FRESH and thread.passes:
                     meter.in_place.note(out, args, kind, thread)
             return out
-        except RuntimeError as error:
+        except (RuntimeError, TypeError) as error:
             # A number that TorchScript keeps as a tensor reaches a mode as a number, which most ops refuse.
-            if _NOT_A_TENSOR not in str(error) or not op_kinds.has_number_for_tensor(op, args):
+            refused = str(op) in private.DIRECT_BINDINGS or _NOT_A_TENSOR in str(error)
+            if not refused or not op_kinds.has_number_for_tensor(op, args):
                 raise
         return self.__torch_dispatch__(op, types, op_kinds.with_tensors_for_numbers(op, args), kwargs)
 
@@ -124,12 +129,15 @@ class CountingMode(private.TorchDispatchMode):
         allocation.nbytes = storage.nbytes() if device == "cpu" else rounded(storage.nbytes(), device)
         allocation.device = device
         allocation.cursor = thread.cursor
-        allocation.site = allocating_site(sys._getframe(1).f_back, thread.anchor)
-        allocation.shape = shape
+        site = allocating_site(sys._getframe(1).f_back, thread.anchor)
+        allocation.site = meter.interned.setdefault(site, site)
+        allocation.shape = meter.interned.setdefault(shape, shape)
         allocation.dtype = out.dtype
         allocation.claim = allocation.booked = None
         if thread.open_calls:
             allocation.hint = meter.losses.round
+        elif (thread.passes or thread.optimizers) and not _is_grad_enabled():
+            allocation.hint = None
         else:
             meter.losses.judge(allocation, thread, args)
         meter.allocations[key] = allocation  # Last, so that a signal cannot leave half of one behind.

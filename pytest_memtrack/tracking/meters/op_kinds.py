@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ...torchlib.ops import IN_PLACE_FILLS, IN_PLACE_SUM, is_composite
+from ...torchlib.private import DIRECT_BINDINGS
 from . import convolutions
 
 # In rising order of work.
@@ -63,7 +64,7 @@ PLANS: dict[int, Plan] = {}
 
 
 def plan_for(op: Any) -> Plan:
-    run = op._op if op.namespace in ("aten", "prim") else op
+    run = DIRECT_BINDINGS.get(str(op), op._op) if op.namespace in ("aten", "prim") else op
     if op.namespace == "aten" and op._opname in convolutions.NAMES:
         run = convolutions.after_search(run)
     plan = PLANS[id(op)] = (_kind(op), run, op)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ...ledger.ledger import Ledger
-from ...ledger.records import OTHER, Allocation, Claim, Event, new_allocation
+from ...ledger.records import NOWHERE, OTHER, Allocation, Claim, Event, new_allocation
 from ...measurement import CACHED_WEIGHT_CAST, WEIGHT_CAST
 from ...torchlib import private
 from ...torchlib.adapter import Handler
@@ -52,6 +52,8 @@ class TensorMeter:
         self._sync = sync
         self._collect = collect
         self.allocations: dict[int, Allocation] = {}
+        # Allocations share equal shapes and sites, which leaves Python's collector less to visit.
+        self.interned: dict[Any, Any] = {}
         self._ledger = ledger
         self._on_subclass = on_subclass
         self._make_mode = make_mode
@@ -85,6 +87,7 @@ class TensorMeter:
 
     def flush(self) -> bool:
         self.losses.forget_replayed()
+        self.interned.clear()
         return True
 
     def amend_log(self, amend: Callable[[list[Event]], None]) -> None:
@@ -137,16 +140,22 @@ class TensorMeter:
                 storage = None
             allocation = allocations.get(id(storage))
             if allocation is not None:
+                if allocation.claim is claim:
+                    continue
                 if allocation.claim is None and allocation.booked is None:
                     allocation.claim = claim
                 elif allocation.claim != claim:
                     self._ledger.apply_claim(allocation, claim, True)
             elif type(tensor) in _PLAIN and storage is not None and tensor.is_cpu and storage.resizable():
-                allocation = allocations[id(storage)] = new_allocation(
-                    storage, on_free, storage.nbytes(), "cpu", None
-                )
+                allocation = Allocation(storage, on_free)  # `new_allocation`, written out.
+                key = allocation.key = id(storage)
+                allocation.nbytes, allocation.device, allocation.site = storage.nbytes(), "cpu", NOWHERE
+                allocation.cursor = allocation.hint = allocation.booked = allocation.shape = None
                 allocation.claim, allocation.dtype = claim, tensor.dtype
-                allocation.shape = None if tensor.is_nested else tensor.shape
+                if not tensor.is_nested:
+                    shape = tensor.shape
+                    allocation.shape = self.interned.setdefault(shape, shape)
+                allocations[key] = allocation
                 append(allocation)
             else:
                 for part in parts(tensor):

@@ -20,6 +20,7 @@ _ACCUMULATOR = "torch::autograd::AccumulateGrad"
 _MANY_MODELS = 32
 _EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
 _MAY_HOLD_TENSORS = (Tensor, list, tuple, dict)
+_new = tuple.__new__  # Skips NamedTuple's slow constructor.
 _NO_OWNER = (Claim(GRADIENT), Claim(OPTIMIZER))
 
 
@@ -76,11 +77,11 @@ class ModelScanner:
 
     def count_attributes(self, start: ModuleNode) -> None:
         """The tensors that a model from before tracking keeps in plain attributes, such as a mask."""
-        values = []
+        values: list[object] = []
         for reference, _ in self._trees[start].modules if start in self._trees else ():
             if (module := reference()) is not None:
                 attributes = vars(module)
-                values += [attributes[name] for name in attributes.keys() - _EVERY_MODULES_ATTRIBUTES]
+                values += map(attributes.get, attributes.keys() - _EVERY_MODULES_ATTRIBUTES)
         for tensor in find([value for value in values if issubclass(type(value), _MAY_HOLD_TENSORS)]):
             for part in parts(tensor):
                 if part.nbytes:
@@ -220,10 +221,8 @@ class ModelScanner:
             if own := [
                 p for p in (module._parameters.values() if shards is None else shards) if p is not None
             ]:
-                claim, owned = (
-                    Claim(PARAMETER, module_node),
-                    (Claim(GRADIENT, module_node), Claim(OPTIMIZER, module_node)),
-                )
+                claim = _new(Claim, (PARAMETER, module_node))
+                owned = _new(Claim, (GRADIENT, module_node)), _new(Claim, (OPTIMIZER, module_node))
                 parameters += own
                 tree.with_parameters.append(tree.modules[-1][0])
                 for parameter in own:
@@ -274,9 +273,9 @@ class ModelScanner:
         return [parameter for parameter in parameters if parameter is not None]
 
     def _claim_state(self, optimizer: Optimizer) -> None:
-        found = []
+        found, owned = [], self._owned
         for parameter, state in list(getattr(optimizer, "state", {}).items()):
-            claim = self._owned.get(id(parameter), _NO_OWNER)[1]
+            claim = owned.get(id(parameter), _NO_OWNER)[1]
             for value in state.values() if isinstance(state, dict) else (state,):
                 if type(value) is Tensor:
                     found.append((value, claim))

@@ -27,22 +27,24 @@ class Visit:
 
 def add_up(visits: list[Visit], tensors: list[tuple[Tensor, Claim, Visit]], *, keep_highest: bool) -> None:
     """`visits` lists parents before their children. The sums go into each one's node."""
-    views: dict[tuple[int, int], list[tuple[Visit, Part]]] = {}
+    first_users: dict[tuple[int, int], tuple[Visit, Part]] = {}  # By storage and category.
+    shared: dict[tuple[int, int], list[tuple[Visit, Part]]] = {}
     for tensor, claim, visit in tensors:
         for part in parts(tensor):
-            views.setdefault((id(part[0]), claim[0]), []).append((visit, part))
-    for (_, category), users in views.items():
-        if len(users) == 1:
-            ((visit, (_, nbytes, device, _)),) = users
-            visit.held[device, category] = visit.held.get((device, category), 0) + nbytes
+            storage, user = (id(part[0]), claim[0]), (visit, part)
+            if (first := first_users.setdefault(storage, user)) is not user:
+                shared.setdefault(storage, [first]).append(user)
+    for storage, (visit, part) in first_users.items():
+        if not shared or storage not in shared:
+            key = (part[2], storage[1])
+            visit.held[key] = visit.held.get(key, 0) + part[1]
     for visit in reversed(visits):
         if visit.parent is not None:
             above = visit.parent.held
             for key, size in visit.held.items():
                 above[key] = above.get(key, 0) + size
-    for (_, category), users in views.items():
-        if len(users) > 1:
-            _add_shared(category, users)
+    for (_, category), users in shared.items():
+        _add_shared(category, users)
     for visit in visits:
         before, now = visit.module_node.held, visit.held
         if keep_highest and before != now:
