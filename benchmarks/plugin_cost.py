@@ -106,8 +106,8 @@ def in_new_folder(measure, *arguments):
 
 
 if __name__ == "__main__":
-    rows = [in_new_folder(trivial_tests, tests) for tests in (500, 2000)]
+    rows = [in_new_folder(trivial_tests, tests) for tests in (200, 2000)]
     headers = ["tests", "untracked, ms a test", "added when recording", "added when comparing"]
     print(tabulate(rows, headers, floatfmt=".2f"), end="\n\n")
-    rows = [in_new_folder(large_baseline, *size) for size in ((500, 20), (2000, 20), (1, 2500), (1, 10_000))]
+    rows = [in_new_folder(large_baseline, *size) for size in ((200, 20), (2000, 20), (1, 1000), (1, 10_000))]
     print(tabulate(rows, ["tests", "modules each", "load, s", "compare, s", "save, s"], floatfmt=".2f"))
