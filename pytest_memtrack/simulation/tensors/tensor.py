@@ -187,7 +187,7 @@ def wrap(mode: Any, meta: Tensor, device: torch.device) -> SimulatedTensor:
     )
     # A kernel that asks for the data then raises, where it would have followed a null pointer.
     torch._C._set_throw_on_mutable_data_ptr(tensor)
-    tensor.__dict__.update(fake_attributes(mode, device))
+    tensor.__dict__ = fake_attributes(mode, device).copy()
     return tensor
 
 
