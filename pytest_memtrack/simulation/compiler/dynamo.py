@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import torch
-from torch._dynamo import trace_rules
+from torch._dynamo import guards, trace_rules
 from torch._dynamo.variables import TorchInGraphFunctionVariable, builder, ctx_manager, nn_module
 from torch._dynamo.variables.optimizer import OptimizerVariable
 from torch._subclasses.fake_tensor import FakeTensorMode, unset_fake_temporarily
@@ -68,6 +69,7 @@ def while_compiling(patches: Patches, mode: SimulationMode) -> None:
     # These make an optimizer's state and a lazy module's parameters, for real.
     patches.wrap(OptimizerVariable, "call_method", _in_the_run(mode))
     patches.wrap(nn_module, "initialize_lazy_module", _in_the_run(mode))
+    patches.set(guards, "deepcopy", _copy_sharing_ranks)
     if Current.run.card is not None:
         rules = trace_rules.get_torch_obj_rule_map()
         rules[torch.tensor] = TorchInGraphFunctionVariable  # It has been replaced, for good.
@@ -80,6 +82,13 @@ def while_compiling(patches: Patches, mode: SimulationMode) -> None:
         # Tracing computes constants of one element for real, on their device.
         patches.set(FakeTensorMode, "avoid_device_init", True)
         patches.set(proxy_tensor, "unset_fake_temporarily", real_on_the_cpu)
+
+
+def _copy_sharing_ranks(value: Any) -> Any:
+    """A guard copies each DTensor's mesh, and would visit each rank in its tuple only to keep that tuple."""
+    mesh = getattr(value, "mesh", None)
+    ranks = [getattr(each, "_flatten_rank_map", ()) for each in (mesh, getattr(mesh, "_root_mesh", None))]
+    return deepcopy(value, {id(each): each for each in ranks})
 
 
 @contextmanager
