@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
 from typing import Any
@@ -36,6 +36,6 @@ def _once_for_each_kind(propagate: Callable[[Any, Any], Any]) -> Callable[[Any, 
     return propagate_distinct
 
 
-def _kind(element: Any) -> Hashable:
+def _kind(element: Any) -> tuple[Any, ...]:
     """A spec's own comparison leaves that flag out."""
     return type(element), element, getattr(element, "use_strided_shard_as_shard_order", None)

@@ -180,8 +180,8 @@ class SimulationMode(FakeTensorMode):
             result = plan.build(self, inputs)
         if allocates or op.writes or (not op.aten and collective_values.kind_of(op)):
             known_values.follow(op, args, kwargs, inputs, result)
-        if op.cublas and (device := result.device).type == "cuda" and result.numel():
-            run.use_cublas(device.index)
+        if op.cublas and (place := result.device).type == "cuda" and result.numel():
+            run.use_cublas(place.index)
         if charge:
             charge.finish()
         if pinned:
