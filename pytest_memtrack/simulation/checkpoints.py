@@ -88,6 +88,10 @@ class Checkpoints:
             )
         return place
 
+    def creating(self, path: Any) -> None:
+        """For a write that fails if the file exists, as that of a temporary file does."""
+        self._is_own(_absolute(path))
+
     def skips_deleting(self, path: Any) -> bool:
         full = _absolute(path)
         if not self._is_real(full):
@@ -112,8 +116,13 @@ class Checkpoints:
         if self._is_real(old) or (old in self._elsewhere and not os.path.lexists(old)):
             self._elsewhere[new] = self.to_read(old)
             return self.skips_deleting(old)
+        # The scratch folder, and a new checkpoint of a series, may be deleted when the run ends.
         if self._is_real(new):
-            shutil.move(old, self._divert(new))
+            (shutil.copy2 if self._is_older(old) else shutil.move)(old, self._divert(new))
+            return True
+        folder = os.path.dirname(new)
+        if folder in self._created and _IN_A_SERIES.search(os.path.basename(folder)) and self._is_older(old):
+            shutil.copy2(old, new)
             return True
         self._elsewhere.pop(new, None)
         for name in [name for name in self._created if name == old or name.startswith(old + os.sep)]:
@@ -144,6 +153,11 @@ class Checkpoints:
         if simulating() and not os.path.lexists(path):
             self._created.add(path)
         return path in self._created
+
+    def _is_older(self, path: str) -> bool:
+        """Whether it is a file of the user's that was there before this run."""
+        made = path in self._created or os.path.dirname(path) in self._created
+        return not made and os.path.isfile(path) and not is_simulated(path)
 
     def _is_real(self, path: str) -> bool:
         """Whether it is a real checkpoint, a part of one, or a folder with one anywhere inside."""

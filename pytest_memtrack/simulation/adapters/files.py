@@ -67,7 +67,9 @@ def _open(checkpoints: Checkpoints, call: Any, file: Any, mode: Any = "r", *args
 
 
 def _os_open(checkpoints: Checkpoints, call: Any, path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
-    if flags & (os.O_WRONLY | os.O_RDWR) and not flags & os.O_EXCL:
+    if flags & os.O_EXCL:
+        checkpoints.creating(_within(kwargs.get("dir_fd"), path))
+    elif flags & (os.O_WRONLY | os.O_RDWR):
         full = _within(kwargs.get("dir_fd"), path)
         place = checkpoints.to_write(full) if flags & os.O_TRUNC else checkpoints.to_edit(full)
         if place is not full:
@@ -77,6 +79,12 @@ def _os_open(checkpoints: Checkpoints, call: Any, path: Any, flags: int, *args: 
 
 def _truncate(checkpoints: Checkpoints, call: Any, path: Any, length: int) -> Any:
     return call(checkpoints.to_edit(path) if _is_path(path) else path, length)
+
+
+def _set_metadata(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """`shutil.copy2` ends with these, and the newest checkpoint is often found by its time."""
+    plain = _is_path(path) and kwargs.get("dir_fd") is None
+    return call(checkpoints.to_read(path) if plain else path, *args, **kwargs)
 
 
 def _delete(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
@@ -106,6 +114,7 @@ _RULES: dict[Any, _Rule] = {
     os.open: _os_open,
     os.truncate: _truncate,
     os.mkdir: _mkdir,
+    **dict.fromkeys((os.utime, os.chmod), _set_metadata),
     **dict.fromkeys((os.remove, os.unlink, os.rmdir, shutil.rmtree), _delete),
     **dict.fromkeys((os.rename, os.replace), _rename),
     **dict.fromkeys((os.link, os.symlink), _link),

@@ -14,7 +14,7 @@ from ...torchlib import c10d
 from ...torchlib.ops import Args, Kwargs, Op, tensors_in
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
-from ..tensors.doubts import Doubts
+from ..tensors.doubts import RECEIVED, Doubts
 
 _REDUCTIONS = ("sum", "avg", "product", "min", "max", "band", "bor", "bxor")  # As c10d numbers them.
 
@@ -58,6 +58,8 @@ def follow(op: Op, args: Args, kwargs: Kwargs, result: Any) -> bool:
             _deliver(output, inputs[at * size + rank], reduce)
         else:
             _deliver(output, inputs[at], lambda real: reduce(real.reshape(size, -1)[rank]))
+        if kind == "broadcast" and named.get("root_rank", named.get("src")) != rank:
+            backing(output).grounds |= {RECEIVED}
     return True
 
 

@@ -83,7 +83,7 @@ class SimulationMode(FakeTensorMode):
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
-        return False  # Nothing is compiled during a simulation, and the guard costs time on every op.
+        return False  # The guard costs time on every op. `adapters/compile.py` keeps Dynamo out instead.
 
     def __enter__(self) -> Any:
         self.thread.displaced.append(torch._C._unset_dispatch_mode(_FAKE))

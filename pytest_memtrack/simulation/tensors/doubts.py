@@ -8,10 +8,11 @@ from typing import ClassVar
 from ...torchlib.frames import Line, calling_lines
 
 ASSUMPTIONS = ("balanced", "worst")
-# What a known value rests on: the lines that assumed something, or UNFOLLOWED.
+# What a known value rests on: the lines that assumed something, UNFOLLOWED or RECEIVED.
 Grounds = frozenset[Line]
 NO_GROUNDS: Grounds = frozenset()
 UNFOLLOWED = Line("<host random numbers>", 0)
+RECEIVED = Line("<another rank's broadcast>", 0)
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Doubts:
         self.assume = assume
         self.shuffles = 0  # How many have been assumed so far.
         self._guessed, self._exported, self._unfollowed = _Lines(), _Lines(), _Lines()
-        self._assumed, self._used = _Lines(), _Lines()
+        self._assumed, self._used, self._received = _Lines(), _Lines(), _Lines()
 
     def guessed(self) -> None:
         """A guess is choosing a branch or a size on the calling line."""
@@ -51,7 +52,9 @@ class Doubts:
         """The calling line is reading a value that has these grounds."""
         if UNFOLLOWED in grounds:
             self._unfollowed.add_caller()
-        if lines := grounds - {UNFOLLOWED}:
+        if RECEIVED in grounds:
+            self._received.add_caller()
+        if lines := grounds - {UNFOLLOWED, RECEIVED}:
             self._assumed.lines.update(dict.fromkeys(sorted(map(str, lines))))
             self._used.add_caller()
 
@@ -72,6 +75,11 @@ class Doubts:
             notes.append(
                 f"The random numbers read at {self._unfollowed} are not those of a real run, since "
                 "too many were drawn before them. To match it, seed again once the model is built."
+            )
+        if self._received:
+            notes.append(
+                f"What is read at {self._received} comes from another rank's broadcast, and is taken to be "
+                "what this rank held before. If only the sender knows it, play that rank."
             )
         return notes
 
