@@ -5,6 +5,7 @@ import shutil
 import pytest
 import torch
 
+from pytest_memtrack import MemtrackError
 from pytest_memtrack.cli.steps import stopping_after
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.MemtrackWarning")
@@ -53,3 +54,11 @@ def test_a_checkpoint_with_logged_numbers_loads(tmp_path):
 def test_a_guarded_file_function_keeps_its_attributes():
     torch.ones(1)
     assert shutil.rmtree.avoids_symlink_attacks
+
+
+@pytest.mark.mem_simulate()
+def test_a_one_hot_mask_cannot_skip_every_expert():
+    chosen = torch.nn.Linear(8, 4)(torch.ones(16, 8)).topk(2).indices
+    mask = torch.nn.functional.one_hot(chosen, 4).permute(2, 1, 0)
+    with pytest.raises(MemtrackError, match="assume="):
+        bool(mask[0].any())

@@ -56,7 +56,9 @@ def _origin(op: Op, reads: Sequence[Tensor], output: Tensor) -> Origin:
             return Origin.OPPOSITE if masks[0] is Origin.THRESHOLD else Origin.THRESHOLD
         return masks[0]
     before = backing(source).origin if isinstance(source, FakeTensor) else Origin.OTHER
-    if before is Origin.CHOICES and op.name == "eq" and all(other.dim() == 0 for other in reads[1:]):
+    # A comparison with one choice, or with each in turn, which is how `one_hot` runs here.
+    most_dims = int(output.numel() > source.numel())
+    if before is Origin.CHOICES and op.name == "eq" and all(other.dim() <= most_dims for other in reads[1:]):
         return Origin.MATCHES
     if before in (Origin.MATCHES, Origin.TAKEN) and op.name in ("any", "sum") and source.numel() > 1:
         return Origin.TAKEN
