@@ -16,4 +16,4 @@ def test_what_a_tracker_returns_has_a_public_name():
 
 
 def test_the_fixture_has_a_public_type(memtrack: MemtrackFixture):
-    assert type(memtrack) is MemtrackFixture
+    assert isinstance(memtrack, MemtrackFixture)
