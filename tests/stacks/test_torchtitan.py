@@ -63,7 +63,7 @@ def assert_holds(memtrack, shards, reduced_twice=0):
 @simulated
 @pytest.mark.mem_distributed(8)
 def test_fsdp(titan, memtrack):
-    titan()
+    titan("--training.steps 3")  # The third is the first to replay its CUDA graph.
     assert_holds(memtrack, [size // 8 for size in LLAMA])
 
 

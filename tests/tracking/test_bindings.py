@@ -53,6 +53,7 @@ def test_a_mode_beneath_sees_the_same_op(name, args, kwargs):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this torch has no TorchScript")
 def test_a_number_that_torchscript_keeps_as_a_tensor():
     def root(x):
         return x / torch.sqrt(x.size(0))
