@@ -15,8 +15,10 @@ from ...torchlib.ops import Args, Kwargs, Op, tensors_in
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
 from ..tensors.doubts import RECEIVED, Doubts
+from ..tensors.lazy import for_real
 
 _REDUCTIONS = ("sum", "avg", "product", "min", "max", "band", "bor", "bxor")  # As c10d numbers them.
+_MOST_SIZES = 64
 
 
 def kind_of(op: Op) -> str | None:
@@ -60,7 +62,17 @@ def follow(op: Op, args: Args, kwargs: Kwargs, result: Any) -> bool:
             _deliver(output, inputs[at], lambda real: reduce(real.reshape(size, -1)[rank]))
         if kind == "broadcast" and named.get("root_rank", named.get("src")) != rank:
             backing(output).grounds |= {RECEIVED}
+            if _awaits_sizes(output):
+                backing(output).doubt()
     return True
+
+
+def _awaits_sizes(buffer: Tensor) -> bool:
+    """A few integer zeros are a buffer for the sender to fill. As sizes, they would give an empty batch."""
+    if buffer.dtype not in (torch.int32, torch.int64) or not 1 < buffer.numel() <= _MOST_SIZES:
+        return False  # One zero is more often a seed or a step.
+    with for_real():
+        return not values.stand_in(buffer).any()
 
 
 def _group(named: dict[str, Any]) -> Any:
