@@ -78,7 +78,7 @@ def test_torch_load_keeps_the_values_of_small_tensors(tmp_path, mmap):
 def test_what_torch_load_returns_can_be_freed(tmp_path, zipped):
     torch.save(weights(), tmp_path / "a.pt", _use_new_zipfile_serialization=zipped)
     with Simulation(), Tracker() as tracker:
-        assert torch.load(tmp_path / "a.pt")["weight"].shape == (2048, 1024)
+        assert torch.load(tmp_path / "a.pt", weights_only=zipped)["weight"].shape == (2048, 1024)
         assert (tracker.peak().total, tracker.current().total) == (2048 * 1024 * 4, 0)
 
 
