@@ -125,12 +125,15 @@ class Patches(ExitStack):
 
 def _assign(owner: Any, name: str, value: object) -> Undo:
     undo: Undo
-    if inspect.isdatadescriptor(getattr(type(owner), name, None)):  # Such as a function's `__code__`.
+    # Such as a function's `__code__`, or a builtin's `__module__`.
+    if inspect.isdatadescriptor(getattr(type(owner), name, None)) or not hasattr(owner, "__dict__"):
         undo = partial(setattr, owner, name, getattr(owner, name))
     elif name in vars(owner):
         undo = partial(setattr, owner, name, vars(owner)[name])
     else:
         undo = partial(delattr, owner, name)
+    if inspect.ismodule(owner) and inspect.isfunction(value) and "<locals>" in value.__qualname__:
+        value.__module__, value.__qualname__ = owner.__name__, name  # Where pickle will look for it.
     setattr(owner, name, value)
     return undo
 

@@ -26,7 +26,8 @@ examples:
   memtrack run --budget 2GiB -m package.train
 
 Options come before the script; what follows it is the script's own. The script really runs, so its
-logs, downloads and uploads happen. A simulated run never replaces or deletes real checkpoints.
+logs, downloads and uploads happen. A simulated run does not replace or delete real checkpoints,
+unless it does so through another program or a C library such as h5py.
 
 exit status: 0 it fits, 1 it does not, 2 usage error, 3 the script raised
 """

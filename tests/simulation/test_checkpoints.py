@@ -1,7 +1,10 @@
 """Weights on disk: loading them by their headers, saving without data, and sparing the real ones."""
 
+import copy
 import json
+import operator
 import os
+import pickle
 import shutil
 from os import replace
 from pathlib import Path
@@ -236,10 +239,97 @@ def test_real_weights_can_be_downloaded(real, name):
     assert (real / "new.pt").read_bytes() == data and not os.path.exists(name)
 
 
-def test_what_cannot_be_skipped_fails(real):
+def test_editing_a_real_checkpoint_in_place_fails(real):
+    with (
+        Simulation(),
+        pytest.raises(MemtrackError, match=r"must not change the real checkpoint out/ckpt\.pt"),
+    ):
+        open("out/ckpt.pt", "r+b").close()
+
+
+def back_up_then_replace():
+    Path("out/ckpt.tmp").write_bytes(b"new")
+    os.rename("out/ckpt.pt", "out/ckpt.bak")
+    yield
+    os.rename("out/ckpt.tmp", "out/ckpt.pt")
+    yield
+    os.rename("out/ckpt.pt", "out/best.pt")
+    shutil.copyfile("out/ckpt.bak", "out/ckpt.pt")
+    yield
+
+
+def work_in_a_renamed_folder():
+    os.rename("out/step-1", "out/best")
+    yield
+    os.makedirs("out/best/notes")
+    Path("out/best/notes/why.txt").write_text("lowest loss")
+    Path("out/best/config.json").write_text("[1, 2]")
+    os.remove("out/best/model.safetensors")
+    yield
+    os.rename("out/best", "out/step-1")
+    yield
+
+
+def clear_and_fill_again():
+    while checkpoints := sorted(Path("out").glob("*pt")):
+        checkpoints[0].unlink()
+    shutil.rmtree("out/step-1")
+    yield
+    os.mkdir("out/step-1")
+    with open("out/step-1/config.json", "a") as file:
+        file.write("[3]")
+    yield
+
+
+@pytest.mark.parametrize("program", [back_up_then_replace, work_in_a_renamed_folder, clear_and_fill_again])
+def test_the_program_sees_the_files_that_it_would_see_for_real(real, program):
+    def look():
+        paths = [Path(folder, name) for folder, inner, files in os.walk("out") for name in inner + files]
+        sizes = {path: path.stat().st_size for path in paths if path.is_file() and not path.is_symlink()}
+        there = [(os.path.exists(name), os.access(name, os.R_OK)) for name in ("out/ckpt.pt", "out/best")]
+        return sorted(paths), sizes, there, sorted(os.listdir("out"))
+
+    before = contents(real)
     with Simulation():
-        with pytest.raises(MemtrackError, match=r"must not change the real checkpoint out/ckpt\.pt"):
-            open("out/ckpt.pt", "r+b").close()
-        with pytest.raises(MemtrackError, match="keeps deleting"):
-            while os.path.exists("out/ckpt.pt"):
-                os.remove("out/ckpt.pt")
+        simulated = [look() for _ in program()]
+    assert contents(real) == before
+    assert simulated == [look() for _ in program()]
+
+
+def test_what_a_simulation_wrote_beside_real_weights_is_not_real_until_a_real_run_writes_it(real):
+    metrics = real / "metrics.json"
+    try:
+        os.setxattr(real, "user.trial", b"")
+    except (OSError, AttributeError):
+        pytest.skip("this file system has no extended attributes")
+    for text in ("1", "22", "333"):
+        with Simulation() as simulation:
+            metrics.write_text(text)
+        assert (metrics.read_text(), simulation.notes) == (text, ())
+    metrics.write_text("real")
+    with Simulation():
+        metrics.write_text("4444")
+    assert metrics.read_text() == "real"
+
+
+def test_the_guarded_functions_can_be_pickled(real):
+    def functions():
+        return [
+            open,
+            os.open,
+            os.remove,
+            os.stat,
+            replace,
+            shutil.rmtree,
+            save_file,
+            torch.ctc_loss,
+        ]
+
+    before = functions()
+    with Simulation():
+        during = functions()
+        pickled = pickle.dumps(during)
+        assert pickle.loads(pickled) == copy.deepcopy(during) == during
+        assert pickle.loads(pickle.dumps(before[:-1])) == before[:-1]  # As an older object holds them.
+        assert os.stat in os.supports_dir_fd
+    assert all(map(operator.is_, pickle.loads(pickled), before))

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
-import functools
+import glob
+import inspect
 import os
 import pathlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
 from ..checkpoints import Checkpoints
-from ..imports import Replacements
 from .base import SimulationAdapter
+from .guards import Guards, Rule
 
 __tracebackhide__ = True
-_Rule = Callable[..., Any]
+# The classes in which pathlib keeps its own references, in Python 3.10 and from 3.13.
+_KEEPERS = [getattr(pathlib, "_NormalAccessor", None), getattr(glob, "_StringGlobber", None)]
 
 
 class Files(SimulationAdapter):
@@ -25,27 +27,13 @@ class Files(SimulationAdapter):
         checkpoints = Checkpoints()
         self.patches.callback(checkpoints.close)
         self.patches.set(Checkpoints, "current", checkpoints)
-        _REPLACEMENTS.apply(self.patches)
-        if accessor := getattr(pathlib, "_NormalAccessor", None):  # Python 3.10 keeps the functions here.
-            for name in ("open", "mkdir", "unlink", "rename", "replace"):
-                self.patches.wrap(accessor, name, lambda function: _GUARDED.get(function, function))
-
-
-def guarded(function: Callable[..., Any], rule: _Rule) -> Callable[..., Any]:
-    """During a simulation, `rule(checkpoints, function, its arguments)` is called in its place."""
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        checkpoints = Checkpoints.current
-        if checkpoints is None or vars(checkpoints.inside):
-            return function(*args, **kwargs)
-        checkpoints.inside.call = function
-        try:
-            return rule(checkpoints, function, *args, **kwargs)
-        finally:
-            del checkpoints.inside.call
-
-    # Like a builtin, and unlike a function, it does not become a method when a class keeps it.
-    return functools.update_wrapper(functools.partial(call), function)
+        # pickle checks that a function is what its module has under its name, and only `_io` keeps this one.
+        self.patches.set(_OPEN, "__module__", "_io")
+        _GUARDS.apply(self.patches)
+        for keeper in filter(None, _KEEPERS):
+            for name, function in inspect.getmembers(keeper, inspect.isbuiltin):
+                if function in _GUARDS.by_name:
+                    self.patches.set(keeper, name, _GUARDS.by_name[function])
 
 
 def _is_path(value: object) -> bool:
@@ -67,13 +55,16 @@ def _open(checkpoints: Checkpoints, call: Any, file: Any, mode: Any = "r", *args
 
 
 def _os_open(checkpoints: Checkpoints, call: Any, path: Any, flags: int, *args: Any, **kwargs: Any) -> Any:
-    if flags & os.O_EXCL:
-        checkpoints.creating(_within(kwargs.get("dir_fd"), path))
-    elif flags & (os.O_WRONLY | os.O_RDWR):
+    if flags & (os.O_WRONLY | os.O_RDWR | os.O_EXCL):
         full = _within(kwargs.get("dir_fd"), path)
-        place = checkpoints.to_write(full) if flags & os.O_TRUNC else checkpoints.to_edit(full)
+        if flags & os.O_EXCL:
+            place = checkpoints.to_create(full)
+        else:
+            place = checkpoints.to_write(full) if flags & os.O_TRUNC else checkpoints.to_edit(full)
         if place is not full:
             path, flags = place, flags | os.O_CREAT
+    elif kwargs.get("dir_fd") is None:
+        path = checkpoints.to_read(path)
     return call(path, flags, *args, **kwargs)
 
 
@@ -81,10 +72,17 @@ def _truncate(checkpoints: Checkpoints, call: Any, path: Any, length: int) -> An
     return call(checkpoints.to_edit(path) if _is_path(path) else path, length)
 
 
-def _set_metadata(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
-    """`shutil.copy2` ends with these, and the newest checkpoint is often found by its time."""
+def _metadata(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+    """`os.path.exists` and its like come here too. The newest checkpoint is often found by its time."""
     plain = _is_path(path) and kwargs.get("dir_fd") is None
     return call(checkpoints.to_read(path) if plain else path, *args, **kwargs)
+
+
+def _access(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return _metadata(checkpoints, call, path, *args, **kwargs)
+    except FileNotFoundError:
+        return False
 
 
 def _delete(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
@@ -93,8 +91,8 @@ def _delete(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs
 
 
 def _mkdir(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
-    if not checkpoints.skips_creating(_within(kwargs.get("dir_fd"), path)):
-        call(path, *args, **kwargs)
+    if not checkpoints.skips_creating(full := _within(kwargs.get("dir_fd"), path)):
+        call(path if (place := checkpoints.to_create(full)) is full else place, *args, **kwargs)
 
 
 def _rename(checkpoints: Checkpoints, call: Any, src: Any, dst: Any, **folders: Any) -> None:
@@ -106,18 +104,84 @@ def _rename(checkpoints: Checkpoints, call: Any, src: Any, dst: Any, **folders: 
 def _link(checkpoints: Checkpoints, call: Any, src: Any, dst: Any, *args: Any, **kwargs: Any) -> None:
     """A link such as `last.ckpt` is moved by deleting it, which may have been skipped, and making it anew."""
     if not checkpoints.skips_creating(dst):
-        call(src, dst, *args, **kwargs)
+        call(src, checkpoints.to_create(dst), *args, **kwargs)
 
 
-_RULES: dict[Any, _Rule] = {
+def _list(checkpoints: Checkpoints, call: Any, path: Any = None) -> Any:
+    names = _changed_listing(checkpoints, path)
+    return call(path) if names is None else names
+
+
+def _scan(checkpoints: Checkpoints, call: Any, path: Any = None) -> Any:
+    if (names := _changed_listing(checkpoints, path)) is None:
+        return call(path)
+    return _Scan([_Entry(os.curdir if path is None else path, name) for name in names])
+
+
+def _changed_listing(checkpoints: Checkpoints, path: Any) -> list[Any] | None:
+    path = os.curdir if path is None else path
+    names = checkpoints.listing(path) if _is_path(path) else None
+    return names if names is None or isinstance(os.fspath(path), str) else list(map(os.fsencode, names))
+
+
+class _Entry:
+    """An `os.DirEntry`, which Python code cannot make."""
+
+    def __init__(self, folder: Any, name: Any) -> None:
+        self.name, self.path = name, os.path.join(folder, name)
+
+    def __fspath__(self) -> Any:
+        return self.path
+
+    def stat(self, *, follow_symlinks: bool = True) -> os.stat_result:
+        return os.stat(self.path, follow_symlinks=follow_symlinks)
+
+    def inode(self) -> int:
+        return os.lstat(self.path).st_ino
+
+    def is_dir(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isdir(self.path) and (follow_symlinks or not self.is_symlink())
+
+    def is_file(self, *, follow_symlinks: bool = True) -> bool:
+        return os.path.isfile(self.path) and (follow_symlinks or not self.is_symlink())
+
+    def is_symlink(self) -> bool:
+        return os.path.islink(self.path)
+
+    def is_junction(self) -> bool:
+        return False
+
+
+class _Scan(Iterator[_Entry]):
+    """What `os.scandir` returns."""
+
+    def __init__(self, entries: list[_Entry]) -> None:
+        self._entries = iter(entries)
+
+    def __next__(self) -> _Entry:
+        return next(self._entries)
+
+    def __enter__(self) -> _Scan:
+        return self
+
+    def close(self, *exception: object) -> None:
+        self._entries = iter(())
+
+    __exit__ = close
+
+
+_OPEN = open
+_RULES: dict[Any, Rule] = {
     open: _open,
     os.open: _os_open,
     os.truncate: _truncate,
     os.mkdir: _mkdir,
-    **dict.fromkeys((os.utime, os.chmod), _set_metadata),
+    os.listdir: _list,
+    os.scandir: _scan,
+    os.access: _access,
+    **dict.fromkeys((os.stat, os.lstat, os.utime, os.chmod), _metadata),
     **dict.fromkeys((os.remove, os.unlink, os.rmdir, shutil.rmtree), _delete),
     **dict.fromkeys((os.rename, os.replace), _rename),
     **dict.fromkeys((os.link, os.symlink), _link),
 }
-_GUARDED = {function: guarded(function, rule) for function, rule in _RULES.items()}
-_REPLACEMENTS = Replacements(_GUARDED)
+_GUARDS = Guards(_RULES)

@@ -18,12 +18,11 @@ from torch import Tensor
 
 from ...torchlib.private import no_modes
 from ..checkpoints import MARK, MOST_BYTES_KEPT, Checkpoints, is_simulated
-from ..imports import Replacements
 from ..state import simulating
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
 from .base import SimulationAdapter
-from .files import guarded
+from .guards import Guards
 from .serialization import from_bytes
 
 _METADATA = "__metadata__"
@@ -34,14 +33,13 @@ class Safetensors(SimulationAdapter):
     library = "safetensors.torch"
 
     def patch(self, library: ModuleType) -> None:
-        _replacements(library).apply(self.patches)
+        _guards(library).apply(self.patches)
 
 
 @cache
-def _replacements(library: Any) -> Replacements:
+def _guards(library: Any) -> Guards:
     rules: dict[str, Any] = {"safe_open": _safe_open, "load": _load, "save": _save, "save_file": _save_file}
-    functions = {getattr(library, name): rule for name, rule in rules.items()}
-    return Replacements({call: guarded(call, partial(rule, library)) for call, rule in functions.items()})
+    return Guards({getattr(library, name): partial(rule, library) for name, rule in rules.items()})
 
 
 def _safe_open(

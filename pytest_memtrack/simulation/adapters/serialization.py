@@ -22,7 +22,7 @@ from ..tensors.backing import Certainty, backing
 from ..tensors.placeholders import PlaceholderInt
 from ..tensors.tensor import MAP_LOCATION, SimulatedTensor, unpickle
 from .base import SimulationAdapter
-from .files import guarded
+from .guards import Guarded
 
 _RELEASED_NAME = "pytest_memtrack.simulation.tensor.unpickle"  # In checkpoints that release 0.1.0 saved.
 # What `weights_only` must let through: simulated tensors, and placeholders such as a saved `loss.item()`.
@@ -63,7 +63,7 @@ def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:
 
 def _guarded_method(rule: Any, method: Any) -> Any:
     """These open their files in C++."""
-    return partialmethod(guarded(method, rule))
+    return partialmethod(Guarded(method, rule))
 
 
 def _open_marked(
