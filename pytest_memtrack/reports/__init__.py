@@ -2,40 +2,41 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ..results import Run
 
 # Each format imports its module on first use, so that a run without reports never loads jinja2 or tabulate.
 
 
-def _json(run: Run) -> str:
+def _json(run: Run) -> Iterable[str]:
     from . import json_report
 
-    return json_report.render(run)
+    return json_report.pieces(run)
 
 
-def _html(run: Run) -> str:
+def _html(run: Run) -> Iterable[str]:
     from . import html_report
 
-    return html_report.render(run)
+    return [html_report.render(run)]
 
 
-def _markdown(run: Run) -> str:
+def _markdown(run: Run) -> Iterable[str]:
     from . import markdown
 
-    return markdown.render(run)
+    return [markdown.render(run)]
 
 
-def _csv(run: Run) -> str:
+def _csv(run: Run) -> Iterable[str]:
     from . import csv_report
 
-    return csv_report.render(run)
+    return csv_report.pieces(run)
 
 
-FORMATS: dict[str, Callable[[Run], str]] = {"json": _json, "html": _html, "markdown": _markdown, "csv": _csv}
-
-
-def render(name: str, run: Run) -> str:
-    """The text of the file that `--memtrack-NAME` writes. `name` is a key of `FORMATS`."""
-    return FORMATS[name](run)
+# The text of the file that `--memtrack-NAME` writes. It is in pieces, so that a large one is never copied.
+FORMATS: dict[str, Callable[[Run], Iterable[str]]] = {
+    "json": _json,
+    "html": _html,
+    "markdown": _markdown,
+    "csv": _csv,
+}

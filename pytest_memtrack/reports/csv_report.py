@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+from collections.abc import Iterable, Iterator
 
 from ..measurement import CATEGORIES
 from ..results import Run
@@ -13,13 +14,11 @@ COLUMNS = ("test", "device", "rank", "simulated", "tick", "step", "phase", "modu
 CARD_COLUMNS = ("capacity", "headroom")  # Only in a run that simulated a card.
 
 
-def render(run: Run) -> str:
-    output = io.StringIO()
-    writer = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+def pieces(run: Run) -> Iterator[str]:
     devices = (d for r in run.results for v in r.verdicts for d in v.measurement.devices.values())
     card_columns = CARD_COLUMNS if any(device.capacity is not None for device in devices) else ()
     remark = {"interrupted": run.interrupted} if run.interrupted else {}
-    writer.writerow((*COLUMNS, *card_columns, *remark))
+    yield _lines([(*COLUMNS, *card_columns, *remark)])
     for result in sorted(run.results, key=lambda result: result.nodeid):
         test = _text(result.nodeid)
         for verdict in result.verdicts:
@@ -29,10 +28,15 @@ def render(run: Run) -> str:
                 source = (test, name, measurement.rank, simulated)
                 card = [getattr(device, column) for column in card_columns]
                 card += remark.values()
-                writer.writerows(
+                yield _lines(
                     (*source, p.tick, p.step, p.phase, _text(p.module or ""), sum(p.levels), *p.levels, *card)
                     for p in device.timeline
                 )
+
+
+def _lines(rows: Iterable[Iterable[object]]) -> str:
+    output = io.StringIO()
+    csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return output.getvalue()
 
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import io
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -25,7 +24,7 @@ _CHUNKS_AT_ONCE = 10_000
 _ALWAYS = ("kind", "device", "module", "metric", "expected", "actual", "fails")
 
 
-def render(run: Run) -> str:
+def pieces(run: Run) -> Iterator[str]:
     results = sorted(run.results, key=lambda result: result.nodeid)
     report: dict[str, Any] = {"schema": SCHEMA, "tests": {r.nodeid: r for r in results}}
     if run.interrupted:
@@ -43,12 +42,11 @@ def render(run: Run) -> str:
             for entry in sorted(run.changes, key=lambda entry: (entry.nodeid, entry.rank or 0))
         ]
     # Each test is converted as the encoder reaches it, so that a large run is never held twice.
-    text = io.StringIO()
     encoder = json.JSONEncoder(indent=1, default=lambda result: _test(result, run.root))
     chunks = encoder.iterencode(report)
     while batch := "".join(islice(chunks, _CHUNKS_AT_ONCE)):
-        text.write(batch)
-    return text.getvalue() + "\n"
+        yield batch
+    yield "\n"
 
 
 def _test(result: Result, root: str) -> dict[str, Any]:

@@ -46,7 +46,7 @@ def test_a_fault_fails_one_test_and_records_nothing_of_it(project, doing, target
 
 
 def test_a_fault_in_one_report_spares_the_others(project, monkeypatch):
-    for target in ("json_report.render", "terminal.summary"):
+    for target in ("json_report.pieces", "terminal.summary"):
         monkeypatch.setattr(f"pytest_memtrack.reports.{target}", lambda *args, **kwargs: 1 / 0)
     project.write("def test_it(memtrack): hold(7)")
     result = project.run("--memtrack-markdown=report.md")

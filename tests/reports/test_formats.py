@@ -10,19 +10,23 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pytest_memtrack.measurement import CATEGORIES, Measurement
-from pytest_memtrack.reports import csv_report, html_report, json_report, markdown
+from pytest_memtrack.reports import FORMATS, markdown
 from pytest_memtrack.results import Baseline, BaselineChange, Result, Run, Timing
 
 from ..checks.builders import MiB, transformer, verdict_of
 from .builders import ROOT, point, regression, result, sharded, step
 
 
+def render(name, run):
+    return "".join(FORMATS[name](run))
+
+
 def as_json(*results):
-    return json.loads(json_report.render(Run(results, ROOT)), parse_constant=pytest.fail)
+    return json.loads(render("json", Run(results, ROOT)), parse_constant=pytest.fail)
 
 
 def as_rows(*results):
-    return list(csv.DictReader(io.StringIO(csv_report.render(Run(results)))))
+    return list(csv.DictReader(io.StringIO(render("csv", Run(results)))))
 
 
 def as_document(run):
@@ -30,16 +34,16 @@ def as_document(run):
     return ElementTree.fromstring(f"<body>{html}</body>")
 
 
-@pytest.mark.parametrize("report", [json_report, csv_report, markdown, html_report])
-def test_every_format_copes_with_nothing_measured_and_odd_ids(report):
+@pytest.mark.parametrize("name", FORMATS)
+def test_every_format_copes_with_nothing_measured_and_odd_ids(name):
     results = (
         Result("t.py::skipped", "skipped", ()),
         Result("t.py::crashed", "error", (), "It crashed."),
         result("t.py::empty", verdict_of(Measurement({}))),
         result("t\udcff.py::test[\u00e9]", verdict_of(step())),
     )
-    assert report.render(Run(())).endswith(("\n", "</html>"))
-    assert b"::test[" in report.render(Run(results, changes=())).encode()
+    assert render(name, Run(())).endswith(("\n", "</html>"))
+    assert b"::test[" in render(name, Run(results, changes=())).encode()
 
 
 def test_json_has_the_public_keys():

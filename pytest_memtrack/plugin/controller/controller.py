@@ -143,14 +143,14 @@ class Controller:
 
     def _write_report(self, run: Run, name: str, path: Path) -> None:
         try:
-            text = reports.render(name, run)
+            pieces = list(reports.FORMATS[name](run))  # First, since a fault must not leave half a file.
             path.parent.mkdir(parents=True, exist_ok=True)
             # A step's summary is shared by all its commands. It may be a mount point, so it is not replaced.
             shared = path == Path(os.path.abspath(os.environ.get("GITHUB_STEP_SUMMARY", "")))
             with path.open(
                 "a" if shared else "w", encoding="utf-8", errors="backslashreplace", newline=""
             ) as file:
-                file.write(f"\n{text}" if shared and file.tell() else text)
+                file.writelines(["\n", *pieces] if shared and file.tell() else pieces)
         except OSError as error:
             self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {error}")
         except Exception:  # The other reports, and pytest's own, are still written.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from ..payload import Payload, id_of, payload_of, verdicts_of
 # A later report can only move the outcome to the right.
 _SEVERITY = ("passed", "xpassed", "skipped", "xfailed", "error", "failed")
 _MOST_REASONS = 4
+_MANY_TESTS = 1_000
 
 
 @dataclass
@@ -83,6 +85,8 @@ class Gatherer:
             _, interrupted = self._running.popitem()
             if interrupted.outcome != "passed":
                 self._finish(interrupted)
+        if len(self._finished) > _MANY_TESTS:
+            gc.collect()  # So that the results reuse the memory of finished trackers, which are in cycles.
         tests = (self._finished[nodeid] for nodeid in sorted(self._finished))
         return [(test.payload, _result(test, test.payload)) for test in tests if test.payload]
 
