@@ -225,7 +225,7 @@ class DeviceMeasurement:
     modules: dict[str, ModuleFigures] = field(default_factory=dict)  # In model order, parents first.
     peak_origins: tuple[Origin, ...] = ()  # All that was live at the peak, largest first.
     figure_peak: FigurePeak | None = None  # Read only if such a figure fails while the peak holds.
-    peak_tensors: tuple[LiveTensor, ...] = ()  # The largest few of those.
+    peak_tensors: Sequence[LiveTensor] = ()  # The largest few of those.
     steps: Steps = field(default_factory=Steps)
     timeline: Sequence[TimelinePoint] = ()  # Bounded; thinning keeps each stretch's high and low.
     capacity: int | None = None  # The memory of a simulated card.

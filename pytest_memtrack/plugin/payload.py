@@ -12,11 +12,13 @@ from typing import Any, TypedDict
 
 import pytest
 
-from ..measurement import TimelinePoint
+from ..measurement import LiveTensor, TimelinePoint
 from ..plain import from_plain, to_plain
 from ..results import Timing, Verdict
 from .config.options import SETTINGS
 from .config.plan import file_of, name_of
+
+_BULKY = {"timeline": TimelinePoint, "peak_tensors": LiveTensor}  # Fields of a device.
 
 
 class Payload(TypedDict):
@@ -81,27 +83,30 @@ def verdicts_of(payload: Payload) -> tuple[Verdict, ...]:
 
 def _verdict(packed: str) -> Verdict:
     plain = unpack(packed)
-    timelines = {name: device.pop("timeline") for name, device in plain["measurement"]["devices"].items()}
+    bulk: dict[str, dict[str, Any]] = {
+        name: {key: _Packed(kind, items) for key, kind in _BULKY.items() if (items := device.pop(key))}
+        for name, device in plain["measurement"]["devices"].items()
+    }
     verdict = from_plain(Verdict, plain)
     devices = verdict.measurement.devices
-    for name, points in timelines.items():
-        if points:
-            devices[name] = replace(devices[name], timeline=_PackedTimeline(points))
+    for name, fields in bulk.items():
+        devices[name] = replace(devices[name], **fields)
     return verdict
 
 
-class _PackedTimeline(Sequence[TimelinePoint]):
-    """Most of a verdict's bulk. The controller holds every test's, and a report reads one at a time."""
+class _Packed(Sequence[Any]):
+    """A long list in a verdict. The controller holds every test's, and a report reads one at a time."""
 
-    def __init__(self, points: list[dict[str, Any]]) -> None:
-        self._length = len(points)
-        self._packed = zlib.compress(marshal.dumps(points), 1)
+    def __init__(self, kind: type, items: list[dict[str, Any]]) -> None:
+        self._kind = kind
+        self._length = len(items)
+        self._packed = zlib.compress(marshal.dumps(items), 1)
 
     def __len__(self) -> int:
         return self._length
 
-    def __iter__(self) -> Iterator[TimelinePoint]:
-        return (from_plain(TimelinePoint, point) for point in marshal.loads(zlib.decompress(self._packed)))
+    def __iter__(self) -> Iterator[Any]:
+        return (from_plain(self._kind, item) for item in marshal.loads(zlib.decompress(self._packed)))
 
     def __getitem__(self, index: Any) -> Any:
         return tuple(self)[index]
