@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import sys
 from collections.abc import Sequence
 
 import pytest
@@ -13,7 +14,8 @@ from ..plain import to_plain
 from ..plugin.controller.gathering import Gatherer
 from ..reports.script import describe
 from ..results import Result
-from .arguments import USAGE_ERROR, read_job
+from .arguments import USAGE_ERROR, Job, read_job
+from .output import Unbreakable
 from .script import OPTION
 
 FITS, DOES_NOT_FIT, RAISED, INTERRUPTED = 0, 1, 3, 130
@@ -58,7 +60,14 @@ class _Listener:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    job, listener = read_job(argv), _Listener()
+    with Patches() as patches:
+        for stream in ("stdout", "stderr"):
+            patches.wrap(sys, stream, Unbreakable)
+        return _run(read_job(argv))
+
+
+def _run(job: Job) -> int:
+    listener = _Listener()
     arguments = [*_PLAIN_SESSION, f"{OPTION}={json.dumps(to_plain(job))}"]
     arguments += [f"--memtrack-{name}={file}" for name, file in job.reports.items()]
     with Patches() as patches:

@@ -17,7 +17,7 @@ from ..errors import MemtrackError
 from ..patches import Patches
 from ..plain import from_plain
 from ..plugin import child
-from ..plugin.environments.simulate import CARDS
+from ..plugin.environments.simulate import CARDS, progress
 from ..plugin.fit import SEARCH, Search
 from ..simulation.gpu.cards import find_card
 from .arguments import PLACEHOLDER, Job
@@ -54,7 +54,7 @@ def pytest_collection(session: pytest.Session) -> bool:
     job = _job(session.config)
 
     def body(**searched: int) -> None:  # `plugin.fit` passes the value that it is trying.
-        _run(job, *searched.values())
+        _run(session.config, job, *searched.values())
 
     file = _Script.from_parent(session, path=Path(job.file), nodeid=job.target)
     item = pytest.Function.from_parent(file, name="__main__", callobj=body)
@@ -80,15 +80,22 @@ def _show(line: str) -> None:
     print(f"memtrack: {line}", flush=True)
 
 
-def _run(job: Job, value: int | None = None) -> None:
+def _run(config: pytest.Config, job: Job, value: int | None = None) -> None:
     from .steps import stopping_after
 
     arguments = [word if value is None else word.replace(PLACEHOLDER, str(value)) for word in job.arguments]
+    status = [f"0 of {job.steps} steps" if job.steps else "to its end"]
+
+    def on_step(taken: int) -> None:
+        status[0] = f"{min(taken, job.steps)} of {job.steps} steps"
+
     with Patches() as patches:
+        if not job.gpu:  # A simulation shows its own.
+            patches.enter_context(progress(config, f"running {job.target}", lambda: status[0]))
         patches.set(sys, "argv", [job.target, *arguments])
         patches.set(sys, "path", [os.getcwd() if job.is_module else os.path.dirname(job.file), *sys.path])
         try:
-            with stopping_after(job.steps):
+            with stopping_after(job.steps, on_step):
                 if job.is_module:
                     runpy.run_module(job.target, run_name="__main__", alter_sys=True)
                 else:

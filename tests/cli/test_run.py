@@ -1,8 +1,11 @@
 """`memtrack run`, as a user runs it."""
 
 import json
+import os
+import re
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 import torch
@@ -102,6 +105,103 @@ def test_an_optimizer_that_steps_seldom_is_waited_for(every, expected):
                 steps[index] += 1
                 optimizers[index].step()
     assert steps == expected
+
+
+def swallows(step, done):
+    for _ in range(50):
+        try:
+            done.append("forward")
+            step()
+        except:  # noqa: E722
+            pass
+
+
+def swallows_twice(step, done):
+    for _ in range(50):
+        try:
+            for _ in range(50):
+                try:
+                    done.append("forward")
+                    step()
+                except BaseException:
+                    continue
+        except BaseException as error:
+            print(error)
+
+
+def keeps_it(step, done):
+    errors = []
+    for _ in range(50):
+        try:
+            done.append("forward")
+            step()
+        except BaseException as error:
+            errors.append(error)
+
+
+def cleans_up_each_step(step, done):
+    for _ in range(50):
+        with torch.enable_grad(), ExitStack() as stack:
+            stack.callback(done.remove, "open")
+            try:
+                done += ["forward", "open", "batch"]
+                step()
+            except BaseException:
+                pass
+            finally:
+                done.remove("batch")
+
+
+def exits(step, done):
+    try:
+        for _ in range(50):
+            done.append("forward")
+            step()
+    except BaseException:
+        sys.exit(1)
+
+
+@pytest.mark.parametrize("loop", [swallows, swallows_twice, keeps_it, cleans_up_each_step, exits])
+def test_a_loop_that_catches_everything_is_stopped_and_cleans_up(loop):
+    weight, done, tracer = torch.ones(1, requires_grad=True), [], sys.gettrace()
+
+    def script():
+        optimizer = torch.optim.SGD([weight])
+        try:
+            loop(lambda: (weight.sum().backward(), optimizer.step()), done)
+            done.append("evaluation")
+        finally:
+            done.append("flushed")
+            done.append("closed")
+
+    with stopping_after(3):
+        script()
+    assert done == ["forward"] * 3 + ["flushed", "closed"]
+    assert sys.gettrace() is tracer
+
+
+def test_a_reader_that_leaves_early_changes_neither_the_report_nor_the_status(run, tmp_path):
+    command = [sys.executable, "-m", "pytest_memtrack", "run", "--json", "out.json", "train.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", 0)
+    assert (tmp_path / "out.json").exists()
+
+
+def test_a_real_run_shows_its_progress_on_a_terminal(run, tmp_path):
+    (tmp_path / "slow.py").write_text(
+        "import os, time, torch\n"
+        "torch.optim.SGD([torch.ones(1)]).step()\n"
+        "for _ in range(300): os.path.exists('seen') or time.sleep(0.1)"
+    )
+    screen, terminal = os.openpty()
+    command, shown = [sys.executable, "-m", "pytest_memtrack", "run", "slow.py"], b""
+    with subprocess.Popen(command, stdout=terminal, env={**os.environ, "TERM": "xterm"}):
+        os.close(terminal)
+        while not re.search(rb"running slow\.py: \d+ s, 1 of 3 steps", shown):
+            shown += os.read(screen, 4096)  # It raises if the command ends first.
+        (tmp_path / "seen").touch()
+    os.close(screen)
 
 
 def test_fit_puts_each_value_in_place_of_the_braces(run, tmp_path):

@@ -6,7 +6,7 @@ import dataclasses
 import re
 import threading
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
@@ -146,7 +146,7 @@ def _start(item: pytest.Item, target: Target, stack: ExitStack) -> None:
     from ...simulation.session import Simulation
 
     simulation = Simulation(target.device, gpu=target.card, assume=target.assume)
-    stack.enter_context(_progress(item, simulation))
+    stack.enter_context(progress(item.config, f"simulating {item.name}", simulation.status))
     item.config.stash[_RUNNING] = stack.enter_context(simulation)
     stack.callback(item.config.stash.__delitem__, _RUNNING)
     _preserve(simulation, getattr(item, "funcargs", {}).values())  # So far, only the wider fixtures.
@@ -176,15 +176,14 @@ def _preserve(simulation: Simulation, values: Iterable[object]) -> None:
 
 
 @contextmanager
-def _progress(item: pytest.Item, simulation: Simulation) -> Iterator[None]:
+def progress(config: pytest.Config, doing: str, status: Callable[[], str]) -> Iterator[None]:
+    """Once the block has taken a while, shows its time and `status()`, which another thread calls."""
     started, finished = time.monotonic(), threading.Event()
 
     def report() -> None:
         while not finished.wait(SECONDS_BEFORE_PROGRESS / 2):
             if (seconds := time.monotonic() - started) >= SECONDS_BEFORE_PROGRESS:
-                child.show_progress(
-                    item.config, f"simulating {item.name}: {seconds:.0f} s, {simulation.status()}"
-                )
+                child.show_progress(config, f"{doing}: {seconds:.0f} s, {status()}")
 
     thread = threading.Thread(target=report, name="memtrack progress", daemon=True)
     thread.start()
