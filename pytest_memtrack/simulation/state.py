@@ -27,7 +27,7 @@ from .gpu.settings import MiB, Settings
 
 NOMINAL_MEMORY = 80 * 2**30  # Reported where no card is named.
 Progress = list[tuple[LateFrees, int]]
-_OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
+OWN_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _get_stream = torch._C._accelerator_getStream
 
 
@@ -250,7 +250,7 @@ def _stack() -> Frames:
     return [
         {"filename": frame.f_code.co_filename, "line": line, "name": frame.f_code.co_name}
         for frame, line in traceback.walk_stack(sys._getframe())
-        if not frame.f_code.co_filename.startswith(_OWN_FOLDER)
+        if not frame.f_code.co_filename.startswith(OWN_FOLDER)
     ]
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import logging
 import math
 import warnings
 
@@ -9,6 +10,7 @@ import pytest
 import torch
 import transformers
 import yaml
+from torch.utils.checkpoint import checkpoint
 
 from pytest_memtrack.errors import MemtrackError, MemtrackWarning
 from pytest_memtrack.simulation.session import Simulation
@@ -88,6 +90,101 @@ def test_a_loop_can_ask_whether_generation_has_ended():
         tokens = unknown(4, 2000).argmax(1)
         assert not (tokens == 2).all()
         assert not (tokens[:1] == 2).any()
+
+
+IDLE = {
+    "item": lambda chosen, expert: (chosen == expert).sum().item() == 0,
+    "any": lambda chosen, expert: not (chosen == expert).any().item(),
+    "float": lambda chosen, expert: (chosen == expert).float().mean() == 0,
+    "one_hot": lambda chosen, expert: not torch.nn.functional.one_hot(chosen, 8).sum((0, 1)).tolist()[expert],
+    "in": lambda chosen, expert: expert not in chosen,
+    "offset": lambda chosen, expert: (chosen - 4 != expert - 4).all(),
+}
+
+
+@quiet
+@pytest.mark.parametrize("idle", IDLE)
+@pytest.mark.parametrize("choose", [lambda s: s.topk(2).indices, lambda s: s.softmax(1).multinomial(2)])
+def test_a_guess_skips_no_expert_and_sizes_none(choose, idle):
+    with Simulation():
+        tokens, chosen = unknown(48, 4), choose(unknown(48, 8))
+        assert not [expert for expert in range(8) if IDLE[idle](chosen, expert)]
+        with pytest.raises(MemtrackError, match="assume="):
+            tokens[(chosen == 0).any(1)]
+        with pytest.raises(MemtrackError, match="assume="):
+            tokens[: (chosen == 0).sum().item()]
+
+
+@quiet
+def test_guessed_predictions_do_not_score_perfectly():
+    with Simulation():
+        assert not (unknown(40, 10).argmax(1) == torch.arange(40) % 10).any()
+
+
+def accuracy(count):
+    correct = 0
+    for _ in range(2):
+        correct += int(count)
+    return correct / 16
+
+
+def history(count):
+    rows = []
+    rows.append({"correct": int(count.item())})
+    return json.dumps(rows)
+
+
+@quiet
+def test_a_count_can_be_made_an_int_for_a_log(caplog):
+    with Simulation() as simulation:
+        count = (unknown(8) > 0).sum()
+        assert f"{int(count)} of {int(count.item()) + 1}" == "8 of 9"
+        assert (accuracy(count), history(count)) == (1.0, '[{"correct": 8}]')
+        logging.getLogger().warning("%d and %d", count, count.item())
+        assert caplog.messages == ["8 and 8"]
+        for indent in (None, 2):
+            assert json.loads(json.dumps({"n": [count.item()]}, indent=indent)) == {"n": [8]}
+    assert not simulation.notes
+
+
+def padded(count):
+    n = int(count)
+    print(n)
+    return torch.zeros(math.ceil(n / 8) * 8)
+
+
+def returned(count):
+    return int(count.item())
+
+
+def appended(count, sizes=[]):  # noqa: B006
+    sizes.append(int(count))
+
+
+def sliced(count):
+    sizes = {"n": int(count) + 1}
+    print(torch.ones(9)[: sizes["n"]])
+
+
+@quiet
+@pytest.mark.parametrize("program", [padded, returned, appended, sliced])
+def test_an_int_that_could_become_a_size_is_refused(program):
+    with Simulation(), pytest.raises(MemtrackError, match=r"(?s)use \.item\(\) without int.*int\(count"):
+        program((unknown(8) > 0).sum())
+
+
+@pytest.mark.mem_distributed(2, rank=1)
+@pytest.mark.parametrize("make", [torch.empty, lambda n: torch.ones(n, 4), lambda n: torch.ones(9)[:n]])
+def test_one_zero_from_another_rank_is_a_seed_or_a_step_but_no_size(make):
+    with Simulation():
+        buffer = torch.zeros(1, dtype=torch.long)
+        torch.distributed.broadcast(buffer, 0)
+        number = int(buffer.item())
+        torch.manual_seed(number)
+        for _ in range(number, 2):  # torch's checkpointing makes an empty tensor of its own.
+            checkpoint(torch.nn.Linear(4, 4), torch.ones(4), use_reentrant=False).sum().backward()
+        with pytest.raises(MemtrackError, match=r"(?s)empty tensor.*number = int.*Play the rank"):
+            make(number)
 
 
 def test_an_array_shares_a_known_tensors_values():

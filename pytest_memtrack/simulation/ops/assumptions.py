@@ -71,12 +71,24 @@ def _on_masks(op: Op, args: Args, kwargs: Kwargs, masks: Sequence[Tensor], fills
     return Lazy(lambda: call(*map(values.uniform, fills, [torch.bool] * len(fills), shapes))[0])
 
 
-def _choices(op: Op, args: Args, kwargs: Kwargs, indices: Tensor) -> Lazy:
+def routing(op: Op, args: Args, kwargs: Kwargs, indices: Tensor) -> Lazy | None:
+    """Made-up choices, if the op could be a router's."""
+    if op.name not in _CHOOSES or values.is_float(indices) or not values.is_float(args[0]):
+        return None
+    if indices.numel() < 2 or not values.is_small(indices) or _among(op, args, kwargs)[1] > _MAX_EXPERTS:
+        return None
+    return _choices(op, args, kwargs, indices)
+
+
+def _among(op: Op, args: Args, kwargs: Kwargs) -> tuple[Any, int]:
+    """The dimension that holds the choices, and how many there are."""
     scores = args[0]
-    dim: Any = c10d.bound_arguments(op.func, args, kwargs).get(
-        "dim", None if op.name.startswith("arg") else -1
-    )
-    choices = scores.numel() if dim is None or not scores.dim() else scores.size(dim)
+    dim = c10d.bound_arguments(op.func, args, kwargs).get("dim", None if op.name.startswith("arg") else -1)
+    return dim, scores.numel() if dim is None or not scores.dim() else scores.size(dim)
+
+
+def _choices(op: Op, args: Args, kwargs: Kwargs, indices: Tensor) -> Lazy:
+    dim, choices = _among(op, args, kwargs)
     several = op.name in ("topk", "sort", "multinomial") and indices.dim() > 0
     each = int(indices.shape[dim]) if several else 1
     if Doubts.current.assume == "worst":

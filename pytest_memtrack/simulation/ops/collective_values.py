@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,8 +11,11 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ...distributed.calls import IN_PLACE, functional_kind
+from ...errors import MemtrackError
 from ...torchlib import c10d
+from ...torchlib.frames import USER, author_of, quote_callers
 from ...torchlib.ops import Args, Kwargs, Op, tensors_in
+from ..state import OWN_FOLDER
 from ..tensors import values
 from ..tensors.backing import Certainty, backing
 from ..tensors.doubts import RECEIVED, Doubts
@@ -19,6 +23,7 @@ from ..tensors.lazy import for_real
 
 _REDUCTIONS = ("sum", "avg", "product", "min", "max", "band", "bor", "bxor")  # As c10d numbers them.
 _MOST_SIZES = 64
+_GLUE = ("__call__", "__torch_dispatch__", "__torch_function__")  # Between a line and its op.
 
 
 def kind_of(op: Op) -> str | None:
@@ -70,9 +75,26 @@ def follow(op: Op, args: Args, kwargs: Kwargs, result: Any) -> bool:
 def _awaits_sizes(buffer: Tensor) -> bool:
     """A few integer zeros are a buffer for the sender to fill. As sizes, they would give an empty batch."""
     if buffer.dtype not in (torch.int32, torch.int64) or not 1 < buffer.numel() <= _MOST_SIZES:
-        return False  # One zero is more often a seed or a step.
+        return False  # One zero is more often a seed or a step, so `check_not_emptied` waits for its use.
     with for_real():
         return not values.stand_in(buffer).any()
+
+
+def check_not_emptied(result: Any, inputs: Sequence[Tensor]) -> None:
+    """For each op once a zero has been read from a broadcast. A plain int cannot be followed to a shape."""
+    if all(tensor.numel() for tensor in tensors_in(result)) or not all(tensor.numel() for tensor in inputs):
+        return
+    frame, read_at = sys._getframe(1), Doubts.current.received_zero
+    while frame.f_back and (frame.f_code.co_filename.startswith(OWN_FOLDER) or frame.f_code.co_name in _GLUE):
+        frame = frame.f_back
+    # torch and other libraries make empty tensors for reasons of their own.
+    if author_of(file := frame.f_code.co_filename) == USER or file == read_at[0].file:
+        raise MemtrackError(
+            f"This makes an empty tensor:\n  {quote_callers()}\n"
+            "Its size may be the zero that stands in for another rank's broadcast here:\n"
+            f"  {read_at[0].quoted()}\n"
+            "Play the rank that sends it, or have the test put the real value in the buffer."
+        )
 
 
 def _group(named: dict[str, Any]) -> Any:

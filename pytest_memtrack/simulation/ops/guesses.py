@@ -1,7 +1,8 @@
 """Truth values from unknown data, guessed as a healthy run would have them.
 
 An unknown float reads as 1, so it is finite and nothing overflows. Unknown integers equal nothing, so no
-generated token ends a sequence and no label is padding.
+generated token ends a sequence and no label is padding. A router's choices are spread evenly, so no expert is
+skipped for want of tokens.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ from ...torchlib.ops import Args, Kwargs, Op
 from ..tensors import values
 from ..tensors.backing import Certainty, Origin, backing
 from ..tensors.lazy import Lazy
+from .assumptions import routing
 from .deferred import Deferred
 
 _MOVES = frozenset({"_to_copy", "clone", "copy_"})
@@ -30,17 +32,29 @@ _MATCHES = {"eq": False, "isin": False, "ne": True}
 def follow(
     op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs: list[Tensor], level: Certainty
 ) -> bool:
-    """For an op that reads a guess, or unknown data. False if its results are unknown."""
+    """For an op that reads a guess or unknown data, or is random. False if its results are unknown."""
     output = outputs[-1]
     if not level and values.is_float(output):
         return False
     if not all(isinstance(tensor, FakeTensor) for tensor in outputs):
         return False
+    if op.random:
+        return level <= Certainty.GUESSED and _route(op, args, kwargs, outputs)
     origin = _origin(op, reads, output)
     guessed = _guess(op, args, kwargs, reads, outputs, level)
+    guessed |= _route(op, args, kwargs, outputs)
     if origin is not Origin.OTHER:
         backing(output).origin = origin
     return guessed
+
+
+def _route(op: Op, args: Args, kwargs: Kwargs, outputs: list[Tensor]) -> bool:
+    if (choices := routing(op, args, kwargs, outputs[-1])) is None:
+        return False
+    if len(outputs) > 1 and values.certainty(outputs[0]) > Certainty.GUESSED:  # It was given as `out=`.
+        backing(outputs[0]).forget()
+    values.assign(outputs[-1], choices, Certainty.GUESSED)
+    return True
 
 
 def _origin(op: Op, reads: Sequence[Tensor], output: Tensor) -> Origin:
@@ -74,11 +88,7 @@ def _guess(
     if op.cublas or "convolution" in op.name or "attention" in op.name:
         return False
     alone = len(outputs) == 1 and output.numel() and values.covers_storage(output)
-    if (
-        alone
-        and op.name in _MATCHES
-        and any(not values.is_float(t) and not values.certainty(t) for t in reads)
-    ):
+    if alone and op.name in _MATCHES and _equals_nothing(op, reads, output):
         backing(output).guess(_MATCHES[op.name])
         return True
     small = all(map(values.is_small, outputs)) and all(t.numel() <= values.MAX_ELEMENTS for t in reads)
@@ -93,6 +103,17 @@ def _guess(
     for part, tensor in enumerate(outputs):
         values.assign(tensor, results, Certainty.GUESSED, rests_on, part)
     return True
+
+
+def _equals_nothing(op: Op, reads: Sequence[Tensor], output: Tensor) -> bool:
+    if any(not values.is_float(t) and not values.certainty(t) for t in reads):
+        return True
+    # Predictions against their labels, which may well be spread evenly too. A perfect score could stop a run.
+    by_row = op.name != "isin" and len(reads) > 1 and all(t.numel() > 1 for t in reads)
+    return by_row and any(
+        isinstance(t, FakeTensor) and backing(t).origin is Origin.CHOICES and t.numel() == output.numel()
+        for t in reads
+    )
 
 
 def _is_uniform(tensor: Tensor) -> bool:

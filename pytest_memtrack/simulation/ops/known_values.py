@@ -62,7 +62,7 @@ def _follow(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs
     if level <= Certainty.GUESSED or op.random:
         if Doubts.current.assume and assumptions.follow(op, args, kwargs, reads, outputs):
             return True
-        return not op.random and guesses.follow(op, args, kwargs, reads, outputs, level)
+        return guesses.follow(op, args, kwargs, reads, outputs, level)
     if not all(isinstance(tensor, FakeTensor) and values.is_small(tensor) for tensor in outputs):
         return False
     if _multiplications(op, reads, outputs[0]) > values.MAX_ELEMENTS:

@@ -35,6 +35,7 @@ from ..cuda import scratch
 from ..state import Current
 from ..tensors import values
 from ..tensors.backing import Certainty, backing, backward_step, resized
+from ..tensors.doubts import Doubts
 from ..tensors.placeholders import left_over, needs_data
 from ..tensors.tensor import META, SimulatedTensor, wrap
 from . import collective_values, data_shapes, host_random, known_values, missing_shapes
@@ -180,6 +181,8 @@ class SimulationMode(FakeTensorMode):
             result = plan.build(self, inputs)
         if allocates or op.writes or (not op.aten and collective_values.kind_of(op)):
             known_values.follow(op, args, kwargs, inputs, result)
+        if Doubts.current.received_zero:
+            collective_values.check_not_emptied(result, inputs)
         if op.cublas and (place := result.device).type == "cuda" and result.numel():
             run.use_cublas(place.index)
         if charge:

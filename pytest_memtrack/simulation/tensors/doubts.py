@@ -38,6 +38,7 @@ class Doubts:
     def __init__(self, assume: str | None = None) -> None:
         self.assume = assume
         self.shuffles = 0  # How many have been assumed so far.
+        self.received_zero: list[Line] = []  # Where one was last read from another rank's broadcast.
         self._guessed, self._exported, self._unfollowed = _Lines(), _Lines(), _Lines()
         self._assumed, self._used, self._received = _Lines(), _Lines(), _Lines()
 

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import numbers
 import operator
+import sys
 import threading
 import warnings
+from types import FrameType
 from typing import Any, NoReturn
 
 import torch
@@ -16,8 +18,9 @@ from ...errors import MemtrackError, MemtrackWarning
 from ...torchlib.frames import calling_lines, quote_callers
 from ..state import Current
 from .backing import Certainty
-from .doubts import Doubts
+from .doubts import RECEIVED, Doubts
 from .lazy import for_real
+from .uses import Use, use_of_int
 from .values import certainty, grounds, is_float, is_known, stand_in
 
 
@@ -63,6 +66,10 @@ def read(tensor: Tensor) -> tuple[Tensor, bool]:
         warn()
     elif rests_on := grounds([tensor]):
         Doubts.current.rely_on(rests_on)
+        if RECEIVED in rests_on and tensor.numel() == 1 and tensor.dtype is not torch.bool:
+            with for_real():
+                if not values.any():
+                    Doubts.current.received_zero = calling_lines()
     return values, made_up
 
 
@@ -98,6 +105,17 @@ def scalar_for_torch(tensor: Tensor) -> Any:
     if is_integer(tensor) and not is_known(tensor):
         raise needs_data("this line takes a size or an index from it (to log an integer, use .item())")
     return _plain(to_python(tensor, "item"))
+
+
+def int_of(count: PlaceholderInt, frame: FrameType) -> int:
+    """`int(count)` on that frame's line."""
+    if (use := use_of_int(frame)) is Use.ANY:
+        raise needs_data(
+            "this line takes a size, an index or a count from it (to log an integer, use .item() without int)"
+        )
+    if use is Use.COMPARED and Current.active:
+        Doubts.current.guessed()
+    return count._value
 
 
 def item_of_wrapper(item: Any) -> Any:
@@ -172,6 +190,9 @@ class PlaceholderInt:
     def __index__(self) -> NoReturn:
         raise needs_data("this line takes a size, an index or a count from a value that was read from one")
 
+    def __int__(self) -> int:
+        return int_of(self, sys._getframe(1))
+
     def __float__(self) -> float:
         return float(self._value)
 
@@ -199,7 +220,10 @@ def _plain(value: Any) -> Any:
 
 
 def without_placeholders(data: Any) -> Any:
-    """Nested lists of numbers with plain ints for placeholders. The same object if it holds none."""
+    """Nested lists and dictionaries with plain numbers for placeholders. The same object if it holds none."""
+    if isinstance(data, dict):
+        pairs = list(data.items())
+        return data if (plain := without_placeholders(pairs)) is pairs else dict(plain)
     if type(data) not in (list, tuple):
         return _plain(data)
     items = [without_placeholders(item) for item in data]
