@@ -34,13 +34,21 @@ rows:
     arguments: {changes: 8}
     figures: {reserved: 6.1875}
     note: >-
-      It reads 240 MiB low, and the cause is not confirmed. This is the one compiled row with misaligned products.
-      Inductor times those with and without padding, on real buffers whose segments stay reserved, and the simulation
-      leaves that timing out. With an aligned vocabulary, in the next row, the gap is gone.
+      On a cold cache, torch 2.6 timed each pointwise kernel with a buffer of 256 MiB. When the kernel that pads the
+      output layer's weight first runs, no cached block is that large, so a segment is reserved and stays. Today's
+      torch sizes that buffer by the L2 cache, 40 MiB on this card, and the simulation leaves it out.
     compiled: true
     standing: seen
+  gpt2-book-compiled-timed:
+    what: The same, timing kernels as torch 2.6 did
+    workload: older_torch.book_with_timing
+    arguments: {changes: 8}
+    figures: {reserved: 6.1875}
+    note: It was added to explain the row above. It takes and frees that buffer at each such kernel's first call.
+    compiled: true
+    standing: revised
   gpt2-book-padded:
-    what: And with a vocabulary of 50,304
+    what: Compiled, with a vocabulary of 50,304
     arguments: {changes: 9}
     figures: {reserved: 5.8906}
     compiled: true
