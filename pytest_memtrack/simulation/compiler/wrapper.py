@@ -136,6 +136,7 @@ _STAND_INS = {
     "empty_strided_cuda": partial(_allocate, "cuda"),
     "reinterpret_tensor": _reinterpret,
     "copy_if_misaligned": _aligned,
+    "copy_misaligned": _aligned,  # Its name in torch 2.12.
     "get_raw_stream": lambda index: 0,
     "triton": None,
     "tl": None,
