@@ -35,6 +35,15 @@ def test_torchao_optimizers(memtrack, name):
     assert memtrack.peak().total < 300 * MiB  # Run eagerly, it holds over ten float32 copies of 64 MiB.
 
 
+def test_torchao_packs_four_bit_moments_in_a_second_kernel(memtrack):
+    import torchao.optim
+
+    weight = weight_with_gradient()
+    torchao.optim.AdamW4bit([weight]).step()
+    # Between the kernels, each moment is held as float32 values, int64 codes and a scale for each 128.
+    assert memtrack.peak()["temporary"] == pytest.approx(2 * weight.numel() * (4 + 8 + 4 / 128), rel=0.001)
+
+
 def test_torchao_float8_training(memtrack):
     from torchao.float8 import convert_to_float8_training
 
