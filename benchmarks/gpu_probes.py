@@ -65,6 +65,13 @@ def workspace_and_order(meter):
     yield "allocated in a second run", second, first
 
 
+def workspace_and_modules(meter):
+    model, x = nn.Sequential(nn.Linear(1024, 1024, bias=False)).cuda(), block().view(-1, 1024)
+    with Tracker(meter) as t:
+        output = model(x)
+    yield "what the first layer retains", t.modules["Sequential.0"].retained, output.nbytes
+
+
 def cold_and_warm_cudnn(meter):
     """Only the tensors meter leaves cuDNN's search out."""
 
@@ -98,10 +105,17 @@ PROBES = {
         older_storage,
         reset_by_the_program,
         workspace_and_order,
+        workspace_and_modules,
         cold_and_warm_cudnn,
         live_cuda_graph,
     ),
-    "allocator": (tensors_alone, older_storage, reset_by_the_program, workspace_and_order),
+    "allocator": (
+        tensors_alone,
+        older_storage,
+        reset_by_the_program,
+        workspace_and_order,
+        workspace_and_modules,
+    ),
 }
 
 

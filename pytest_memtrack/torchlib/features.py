@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 from functools import cache
 
 import torch
@@ -16,14 +17,22 @@ EFFICIENT_ATTENTION_TAKES_GROUPS = RELEASE >= (2, 14)
 # The fused attention kernels take a single key and value head without `enable_gqa`.
 FUSED_ATTENTION_BROADCASTS_ONE_HEAD = RELEASE >= (2, 14)
 
-# cuDNN's attention is not chosen for a single query token on a Blackwell data-centre card.
-CUDNN_SKIPS_DECODING_ON_SM10 = RELEASE >= (2, 14)
+# cuDNN's attention is not chosen for a single query token on capabilities 10 and 11. That avoids a fault
+# in the cuDNN of this release. The next ships cuDNN 9.26, which torch trusts again.
+CUDNN_SKIPS_DECODING_ON_BLACKWELL = RELEASE == (2, 14)
+
+# cuDNN's attention takes heads of 256 on capability 10 as on 9, but trains only some widths above 128.
+CUDNN_HAS_WIDE_HEADS_ON_BLACKWELL = RELEASE >= (2, 14)
 
 # cuBLAS's workspace is held only during each call, unless TORCH_CUBLAS_WORKSPACE_CACHE is 1.
 CUBLAS_WORKSPACE_IS_PER_CALL = RELEASE >= (2, 15)
 
 # A fake tensor's `fake_device` is a property over `_fake_device`. It used to be a plain attribute.
 FAKE_DEVICE_IS_A_PROPERTY = isinstance(vars(FakeTensor).get("fake_device"), property)
+
+
+def cublas_keeps_workspace() -> bool:
+    return not CUBLAS_WORKSPACE_IS_PER_CALL or os.environ.get("TORCH_CUBLAS_WORKSPACE_CACHE") == "1"
 
 
 @cache

@@ -11,10 +11,14 @@ import torch.nn.functional as F
 from torch import cuda, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.attention.bias import causal_lower_right
+from torch.utils.flop_counter import FlopCounterMode
 
 from examples.models import GPT
 from pytest_memtrack import Tracker
 from pytest_memtrack.errors import MemtrackError
+from pytest_memtrack.simulation.gpu.cards import parse_card
+from pytest_memtrack.simulation.state import Current
+from pytest_memtrack.torchlib.features import RELEASE
 
 MiB = 2**20
 pytestmark = [
@@ -94,6 +98,15 @@ def test_a_cublas_workspace_for_each_thread_and_stream(monkeypatch, workspace):
     assert cuda.memory_allocated() == 2 * 512 + 4 * workspace
 
 
+def test_a_cublas_handle_brings_the_workspace_if_torch_keeps_one(monkeypatch):
+    cuda.current_blas_handle()
+    assert cuda.max_memory_allocated() == (8_519_680 if RELEASE < (2, 15) else 0)
+    monkeypatch.setenv("TORCH_CUBLAS_WORKSPACE_CACHE", "1")
+    cuda.current_blas_handle()
+    torch.ones(2, 2, device="cuda") @ torch.ones(2, 2, device="cuda")  # It takes no second one.
+    assert cuda.max_memory_allocated() == 8_519_680 + 3 * 512
+
+
 def test_streams_have_pools_of_their_own_and_backward_returns_to_them():
     side, seen = cuda.Stream(), []
     start, end = cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)
@@ -151,6 +164,58 @@ def test_attention_takes_the_cards_kernel(dtype, options, kernel):
     assert kernel in output.grad_fn.name()
     output.sum().backward()
     assert q.grad.shape == q.shape
+
+
+def takes_cudnn(tokens=64, widths=(64, 64), trains=False):
+    q = torch.randn(1, 4, tokens, widths[0], dtype=torch.half, device="cuda", requires_grad=trains)
+    k, v = (torch.randn(1, 4, 64, width, dtype=torch.half, device="cuda") for width in widths)
+    with FlopCounterMode(display=False) as counter:
+        F.scaled_dot_product_attention(q, k, v)
+    return torch.ops.aten._scaled_dot_product_cudnn_attention in counter.get_flop_counts()["Global"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cudnn"),
+    [
+        on("H100", {"tokens": 1}, True),
+        on("B200", {"tokens": 1}, RELEASE != (2, 14)),
+        on("H100", {"widths": (256, 256), "trains": True}, True),
+        on("H100", {"widths": (160, 160)}, True),
+        on("H100", {"widths": (160, 160), "trains": True}, RELEASE < (2, 14)),
+        on("B200", {"widths": (192, 128), "trains": True}, True),
+        on("B200", {"widths": (256, 256), "trains": True}, RELEASE >= (2, 14)),
+        on("B200", {"widths": (264, 264)}, False),
+    ],
+    ids=str,
+)
+def test_the_shapes_that_cudnn_takes(options, cudnn):
+    """As in `sdp_utils.cpp`, with the cuDNN that each release ships."""
+    assert takes_cudnn(**options) is cudnn
+
+
+@pytest.mark.mem_simulate("cuda", gpu="H100")
+def test_determinism_turns_cudnn_off_unless_it_only_warns(request):
+    request.addfinalizer(lambda: torch.use_deterministic_algorithms(False))
+    for warn_only in (True, False):
+        torch.use_deterministic_algorithms(True, warn_only=warn_only)
+        assert takes_cudnn() is warn_only
+
+
+@pytest.mark.mem_simulate("cuda", gpu="H100")
+def test_a_program_can_put_cudnn_last(monkeypatch):
+    monkeypatch.setenv("TORCH_CUDNN_SDPA_DEPRIORITIZED", "1")
+    assert not takes_cudnn()
+    with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
+        assert takes_cudnn()
+    with sdpa_kernel([SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH], set_priority=True):
+        assert takes_cudnn()
+
+
+@pytest.mark.skipif(RELEASE < (2, 14), reason="torch 2.14 gave this card the larger workspace")
+def test_the_workspace_of_capability_11(monkeypatch):
+    monkeypatch.setattr(Current.run, "card", parse_card("Thor = 120GiB, 11.0"))
+    torch.ones(2, 2, device="cuda") @ torch.ones(2, 2, device="cuda")
+    assert cuda.max_memory_allocated() == 32 * MiB + 3 * 512
 
 
 @pytest.mark.parametrize("context", [torch.enable_grad, torch.inference_mode])

@@ -1,5 +1,6 @@
 """What differs on a real GPU, tested without one: on the CPU, or against the simulated CUDA runtime."""
 
+import contextlib
 import functools
 import gc
 import sys
@@ -92,6 +93,29 @@ def test_the_allocator_meter_refuses_a_gpu_that_it_cannot_see(monkeypatch, gpu_u
     else:
         tracker.__exit__()
         assert tracker.peak().total == MiB
+
+
+class SaysItIsOnAGpu(nn.Parameter):
+    is_cuda = True
+
+
+@pytest.mark.parametrize("shape", [(256, 256), (256 * 256,)], ids=["a matrix", "flat, as under FSDP1"])
+def test_the_allocator_meter_charges_no_module_for_the_cublas_workspace(monkeypatch, shape):
+    handle = functools.cache(lambda: mib(8))  # torch takes the workspace along with the first handle.
+    monkeypatch.setattr(torch.cuda, "current_blas_handle", handle)
+    monkeypatch.setattr(torch.cuda, "device", contextlib.nullcontext)
+
+    class Linear(nn.Linear):
+        def forward(self, x):
+            handle()
+            return x @ self.weight.view(256, 256)
+
+    model, x = nn.Sequential(Linear(256, 256, bias=False)), torch.ones(1024, 256)
+    model[0].weight = SaysItIsOnAGpu(torch.ones(shape))
+    with Tracker("allocator") as t:
+        y = model(x)
+    assert t.modules["Sequential.0"].retained == t.peak()["activation"] == y.nbytes
+    assert t.peak()["other"] >= 8 * MiB
 
 
 PICKS = {

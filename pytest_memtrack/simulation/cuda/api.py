@@ -15,6 +15,7 @@ import torch
 
 from ...errors import MemtrackError
 from ...patches import Patches
+from ...torchlib import features
 from ...torchlib.frames import quote_callers
 from ..gpu.blocks import POOLS, STATS, Stat
 from ..state import Current
@@ -52,6 +53,7 @@ def install(patches: Patches) -> None:
         "_cuda_getAllocatorBackend": lambda: "native",
         "_cuda_cudaCachingAllocator_is_enabled": lambda: True,
         "_accelerator_getDefaultGenerator": lambda index: torch.cuda.default_generators[index],
+        "_cuda_getCurrentBlasHandle": _blas_handle,
         "_cuda_clearCublasWorkspaces": lambda: Current.run.clear_workspaces(),
         "_cuda_getCublasWorkspaceSize": lambda: Current.run.workspace_size(),
         "_cuda_setCublasWorkspaceSize": lambda size: setattr(Current.run, "cublas_workspace", size),
@@ -180,6 +182,12 @@ def _exchange_device(index: int) -> int:
     before: int = _C._accelerator_getDeviceIndex()
     _set_device(index)
     return before
+
+
+def _blas_handle() -> int:
+    if features.cublas_keeps_workspace():
+        Current.run.use_cublas(_C._accelerator_getDeviceIndex())
+    return 0
 
 
 def _scatter(tensor: torch.Tensor, devices: list[int], *layout: object) -> list[torch.Tensor]:

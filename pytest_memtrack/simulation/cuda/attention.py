@@ -28,11 +28,22 @@ aten = torch.ops.aten
 ALIGNMENT = 8
 
 
-def default_order(card: Card) -> list[int]:
+def _order(*, cudnn_first: bool) -> list[int]:
     order = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    first = card.capability[0] in (9, 10) and os.environ.get("TORCH_CUDNN_SDPA_DEPRIORITIZED") != "1"
-    order.insert(0 if first else len(order), SDPBackend.CUDNN_ATTENTION)
+    order.insert(0 if cudnn_first else len(order), SDPBackend.CUDNN_ATTENTION)
     return [backend.value for backend in (*order, SDPBackend.OVERRIDEABLE)]
+
+
+def default_order(card: Card) -> list[int]:
+    return _order(cudnn_first=card.capability[0] in (9, 10))
+
+
+def _current_order() -> list[int]:
+    """torch reads this variable at the first attention call, so a fixture or the program may set it."""
+    order = torch._C._get_sdp_priority_order()
+    if os.environ.get("TORCH_CUDNN_SDPA_DEPRIORITIZED") == "1" and order == _order(cudnn_first=True):
+        return _order(cudnn_first=False)
+    return order
 
 
 @dataclass
@@ -94,9 +105,18 @@ class Call:
             and (self.mask is None or self.mask.stride(-1) == 1)
         )
 
-    def cudnn(self) -> bool:
+    def cudnn_takes_widths(self) -> bool:
         widths, major = (self.query.size(-1), self.value.size(-1)), self.capability[0]
-        widest = 256 if major == 9 else 192 if major == 10 and widths == (192, 128) else 128
+        if any(width % 8 or width > 256 for width in widths):
+            return False
+        if max(widths) <= 128:
+            return True
+        if features.CUDNN_HAS_WIDE_HEADS_ON_BLACKWELL:
+            return major in (9, 10) and (not self.trains or widths in ((192, 128), (256, 256)))
+        return major == 9 or (major == 10 and widths == (192, 128))
+
+    def cudnn(self) -> bool:
+        skips_decoding = self.capability[0] in (10, 11) and features.CUDNN_SKIPS_DECODING_ON_BLACKWELL
         return (
             backends.cudnn_sdp_enabled()
             and (
@@ -106,12 +126,9 @@ class Call:
             and self.capability >= (8, 0)
             and self.half
             and self.fusable(groups=True)
-            and all(width <= widest and width % 8 == 0 for width in widths)
+            and self.cudnn_takes_widths()
             and self.key.size(2) > 1
-            and not (
-                self.query.size(2) == 1
-                and (self.dropout or (major == 10 and features.CUDNN_SKIPS_DECODING_ON_SM10))
-            )
+            and not (self.query.size(2) == 1 and (self.dropout or skips_decoding))
             and (self.dropout * 16).is_integer()
             and (self.mask is None or (self.mask.dim() in (2, 4) and not self.mask.requires_grad))
         )
@@ -149,7 +166,7 @@ class Call:
             SDPBackend.CUDNN_ATTENTION: self.cudnn,
             SDPBackend.MATH: backends.math_sdp_enabled,
         }
-        for backend in map(SDPBackend, torch._C._get_sdp_priority_order()):
+        for backend in map(SDPBackend, _current_order()):
             if backend in usable and usable[backend]():
                 return backend
         raise RuntimeError(

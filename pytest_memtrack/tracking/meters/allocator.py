@@ -62,7 +62,8 @@ class AllocatorMeter:
 
     def prepare_for(self, model: nn.Module) -> None:
         """cuBLAS takes its workspace with its first handle. That must not happen inside some module."""
-        for device in {p.device for p in model.parameters() if p.is_cuda and p.dim() == 2}:
+        linear = any(isinstance(module, nn.Linear) for module in model.modules())  # FSDP1 flattens weights.
+        for device in {p.device for p in model.parameters() if p.is_cuda and (linear or p.dim() == 2)}:
             with torch.cuda.device(device):
                 torch.cuda.current_blas_handle()
 
