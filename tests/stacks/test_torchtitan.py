@@ -49,14 +49,22 @@ def titan(tmp_path, monkeypatch):
     return train
 
 
-def assert_holds(memtrack, shards, reduced_twice=0):
+def held(sizes):
+    """The bytes of float32 tensors with these numbers of elements."""
+    return sum(math.ceil(4 * size / BLOCK) * BLOCK for size in sizes)
+
+
+def assert_holds(memtrack, shards, gradient_buffers=None):
     """In float32. FSDP's gradients share buffers, and AdamW has two moments and a counter for each shard."""
     measurement = memtrack.measurement()
     (device,) = measurement.default_devices
     most = measurement.devices[device].categories
-    rounded = sum(math.ceil(4 * shard / BLOCK) * BLOCK for shard in shards)
+    rounded = held(shards)
     assert most["parameter"] == rounded
-    assert 4 * sum(shards) <= most["gradient"] <= rounded + 4 * reduced_twice
+    if gradient_buffers:
+        assert most["gradient"] == held(gradient_buffers)
+    else:
+        assert 4 * sum(shards) <= most["gradient"] <= rounded
     assert most["optimizer"] == 2 * rounded + BLOCK * len(shards)
 
 
@@ -88,9 +96,11 @@ def test_pipeline_parallel(titan, memtrack):
     first = dist.get_rank() == 0
     ends = [EMBEDDING] if first else [NORM, HEAD]
     titan(f"{NO_GRAPHS} --parallelism.pipeline_parallel_degree 2 --training.local_batch_size 2")
-    # The head shares its FSDP group with the norm, and torchtitan's chunked loss also syncs it by itself.
-    again = 0 if first else HEAD // 4
-    assert_holds(memtrack, [size // 4 for size in 3 * LLAMA_LAYER + ends], again)
+    # Each reduce-scatter makes one buffer, and a parameter's first gradient is a view of it. The chunked loss
+    # reduces the head's FSDP group in each microbatch. In the first, only the head has a gradient. In the
+    # second the norm has one too, whose view keeps the whole of that second buffer alive.
+    buffers = 3 * [sum(LLAMA_LAYER)] + ([EMBEDDING] if first else [HEAD, NORM + HEAD])
+    assert_holds(memtrack, [size // 4 for size in 3 * LLAMA_LAYER + ends], [size // 4 for size in buffers])
 
 
 @pytest.mark.mem_simulate("cuda", gpu="H100", assume="balanced")
