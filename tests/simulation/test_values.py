@@ -4,6 +4,8 @@ import inspect
 import json
 import logging
 import math
+import re
+import runpy
 import warnings
 
 import pytest
@@ -363,6 +365,19 @@ def test_the_report_lists_each_line_where_a_guess_chose(code, listed):
     assert ["chose a branch or a size" in note and note.endswith(where) for note in simulation.notes] == [
         True
     ] * listed
+
+
+@quiet
+def test_a_librarys_check_for_nan_has_one_note_whoever_calls_it(tmp_path):
+    (library := tmp_path / "site-packages" / "trainer.py").parent.mkdir()
+    library.write_text("def log(loss):\n    if loss > 3: pass\n    if (\n        loss.isnan()\n    ): pass")
+    with Simulation() as simulation:
+        runpy.run_path(str(library))["log"](unknown(9).mean())
+    other, health = simulation.notes
+    assert "a branch or a size at trainer.py:2 (called from " in other
+    assert re.fullmatch(
+        r"A guess that nothing is NaN or infinite chose a branch at trainer.py:[34]\.", health
+    )
 
 
 @pytest.mark.parametrize("master_copy", [False, True])

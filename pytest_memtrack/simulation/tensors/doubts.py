@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import linecache
+import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from ...torchlib.frames import Line, calling_lines
+from ...torchlib.frames import Line, calling_lines, is_librarys
 
 ASSUMPTIONS = ("balanced", "worst")
 # What a known value rests on: the lines that assumed something, UNFOLLOWED or RECEIVED.
@@ -13,6 +15,7 @@ Grounds = frozenset[Line]
 NO_GROUNDS: Grounds = frozenset()
 UNFOLLOWED = Line("<host random numbers>", 0)
 RECEIVED = Line("<another rank's broadcast>", 0)
+_HEALTH_CHECK = re.compile(r"\bis(nan|inf|finite)\(")
 
 
 @dataclass
@@ -41,10 +44,16 @@ class Doubts:
         self.received_zero: list[Line] = []  # Where one was last read from another rank's broadcast.
         self._guessed, self._exported, self._unfollowed = _Lines(), _Lines(), _Lines()
         self._assumed, self._used, self._received = _Lines(), _Lines(), _Lines()
+        self._health_checks = _Lines()
 
     def guessed(self) -> None:
         """A guess is choosing a branch or a size on the calling line."""
-        self._guessed.add_caller()
+        line = calling_lines()[0]
+        if is_librarys(line.file) and _HEALTH_CHECK.search(_statement(line)):
+            # Without its callers, the note is the same in every test, and the summary gives it once.
+            self._health_checks.lines[str(line)] = None
+        else:
+            self._guessed.add_caller()
 
     def exported(self) -> None:
         self._exported.add_caller()
@@ -70,6 +79,8 @@ class Doubts:
             notes.append(f'assume="{self.assume}" was given, but no line used it.')
         if self._guessed:
             notes.append(f"A guess at unknown data chose a branch or a size at {self._guessed}.")
+        if self._health_checks:
+            notes.append(f"A guess that nothing is NaN or infinite chose a branch at {self._health_checks}.")
         if self._exported:
             notes.append(f"NumPy was given placeholders for unknown data at {self._exported}.")
         if self._unfollowed:
@@ -86,6 +97,16 @@ class Doubts:
 
 
 Doubts.current = Doubts()
+
+
+def _statement(line: Line) -> str:
+    """Its text, with the lines that an open bracket carries it on to."""
+    text = ""
+    for more in linecache.getlines(line.file)[line.number - 1 :]:
+        text += more
+        if text.count("(") <= text.count(")"):
+            break
+    return text
 
 
 def here() -> Grounds:
