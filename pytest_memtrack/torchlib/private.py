@@ -61,16 +61,16 @@ inductor_allocators: Any = _C._dynamo.guards
 INDUCTOR_ALLOCATORS = ("empty_strided_cpu", "empty_strided_cpu_pinned", "empty_strided_cuda")
 
 # Python bindings that dispatch exactly one op, and parse its arguments faster than `torch.ops` does.
-DIRECT_BINDINGS: dict[str, Callable[..., torch.Tensor]] = {
-    "aten.addmm.default": _C._VariableFunctions.addmm,
-    "aten.bmm.default": _C.TensorBase.bmm,
-    "aten.detach.default": _C.TensorBase.detach,
-    "aten.mm.default": _C.TensorBase.mm,
-    "aten.permute.default": _C.TensorBase.permute,
-    "aten.sqrt.default": _C.TensorBase.sqrt,
-    "aten.t.default": _C.TensorBase.t,
-    "aten.transpose.int": _C.TensorBase.transpose,
-    "aten.view.default": _C.TensorBase.view,
+# Arithmetic goes through functions, since its first operand may be a number.
+_AS_FUNCTIONS = "add.Tensor addmm.default div.Tensor mul.Tensor native_layer_norm.default sub.Tensor"
+_AS_METHODS = """
+    add_.Tensor addcdiv_.default addcmul_.default bmm.default clone.default detach.default lerp_.Scalar
+    mm.default mul_.Tensor permute.default sqrt.default sum.dim_IntList t.default transpose.int view.default
+"""
+DIRECT_BINDINGS: dict[str, Callable[..., Any]] = {
+    f"aten.{name}": getattr(owner, name.partition(".")[0])
+    for owner, names in ((_C._VariableFunctions, _AS_FUNCTIONS), (_C.TensorBase, _AS_METHODS))
+    for name in names.split()
 }
 
 _BELOW_PYTHON = _C._dispatch_keyset_full_after(_C.DispatchKey.Python)

@@ -1,5 +1,7 @@
 """The dispatch mode runs a few common ops through their Python bindings, which is faster."""
 
+from copy import deepcopy
+
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -8,7 +10,28 @@ from pytest_memtrack import Tracker
 from pytest_memtrack.torchlib.private import DIRECT_BINDINGS
 
 MATRIX, BATCH = torch.eye(2), torch.ones(3, 2, 2)
+WHOLE = torch.ones(2, dtype=torch.int32)
+NUMBERS = (2, 0.5, True, 1j, torch.tensor(2.0, dtype=torch.float64))
 CALLS = [
+    *(
+        (f"aten.{name}.Tensor", operands, {})
+        for name in ("add", "div", "mul", "sub")
+        for number in NUMBERS
+        for operands in ((WHOLE, number), (number, WHOLE), (number, 3))
+        if (name, number) != ("sub", True)
+    ),
+    ("aten.add.Tensor", (MATRIX, MATRIX), {"alpha": 2}),
+    ("aten.add_.Tensor", (MATRIX, MATRIX), {"alpha": 2}),
+    ("aten.add_.Tensor", (WHOLE, 2), {}),
+    ("aten.addcdiv_.default", (MATRIX, MATRIX, BATCH[0]), {"value": 2}),
+    ("aten.addcmul_.default", (MATRIX, MATRIX, MATRIX), {"value": 0.5}),
+    ("aten.clone.default", (MATRIX.t(),), {"memory_format": torch.contiguous_format}),
+    ("aten.lerp_.Scalar", (MATRIX, BATCH[0], 0.5), {}),
+    ("aten.mul_.Tensor", (MATRIX, 0.5), {}),
+    ("aten.native_layer_norm.default", (MATRIX, [2], None, None, 1e-5), {}),
+    ("aten.sum.dim_IntList", (BATCH, [0], True), {"dtype": torch.float64}),
+    ("aten.sum.dim_IntList", (BATCH, []), {}),
+    ("aten.sum.dim_IntList", (BATCH, None), {}),
     ("aten.addmm.default", (MATRIX, MATRIX, MATRIX), {"beta": 2, "alpha": 0.5}),
     ("aten.bmm.default", (BATCH, BATCH), {}),
     ("aten.detach.default", (MATRIX,), {}),
@@ -29,7 +52,7 @@ class Recorder(TorchDispatchMode):
         self.calls = []
 
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
-        self.calls.append((str(op), args, kwargs or {}))
+        self.calls.append(repr((op, args, kwargs or {})))
         return op(*args, **(kwargs or {}))
 
 
@@ -44,12 +67,18 @@ def test_every_binding_is_tried():
 
 @pytest.mark.parametrize(("name", "args", "kwargs"), CALLS)
 def test_a_mode_beneath_sees_the_same_op(name, args, kwargs):
+    first, second = deepcopy(args), deepcopy(args)
     with Recorder() as alone:
-        expected = op_named(name)(*args, **kwargs)
+        expected = op_named(name)(*first, **kwargs)
     with Recorder() as beneath, Tracker():
-        actual = op_named(name)(*args, **kwargs)
+        actual = op_named(name)(*second, **kwargs)
     assert beneath.calls == alone.calls
-    assert torch.equal(actual, expected)
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
+def test_an_op_raises_its_own_error():
+    with Tracker(), pytest.raises(RuntimeError, match="result type Float can't be cast"):
+        WHOLE.clone().mul_(0.5)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")

@@ -99,7 +99,8 @@ class CountingMode(private.TorchDispatchMode):
             return out
         except (RuntimeError, TypeError) as error:
             # A number that TorchScript keeps as a tensor reaches a mode as a number, which most ops refuse.
-            refused = str(op) in private.DIRECT_BINDINGS or _NOT_A_TENSOR in str(error)
+            by_binding = isinstance(error, TypeError) and str(op) in private.DIRECT_BINDINGS
+            refused = by_binding or _NOT_A_TENSOR in str(error)
             if not refused or not op_kinds.has_number_for_tensor(op, args):
                 raise
         return self.__torch_dispatch__(op, types, op_kinds.with_tensors_for_numbers(op, args), kwargs)
