@@ -7,12 +7,13 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from types import CodeType, FrameType, TracebackType
 from typing import Any
 
 from torch._ops import OpOverload
 
-from ..patches import Patches
+from ..patches import Patches, SharedPatches
 from .private import uncompiled
 
 __tracebackhide__ = True
@@ -38,23 +39,26 @@ def _catching(report: Callable[[Any], object]) -> Callable[[Any], None]:
             report(dropped)
             return
         callbacks.add(traceback.tb_frame.f_code)
-        _raise_later(error, lambda frame: _is_cleaning_up(frame, callbacks))
+        _raise_later(error, callbacks)
 
     return unraisablehook
 
 
-def _raise_later(error: BaseException, must_wait: Callable[[FrameType], bool]) -> None:
+def _raise_later(error: BaseException, callbacks: set[CodeType]) -> None:
     @uncompiled
     def raise_again(frame: FrameType, event: str, argument: object) -> None:
-        if event in ("call", "c_call") and not must_wait(frame):
+        if event in ("call", "c_call") and not (_is_cleaning_up(frame, callbacks) or _is_unsafe(frame)):
             raise error  # Python then takes this function off.
 
     sys.setprofile(raise_again)
 
 
 def _has_handler(traceback: TracebackType) -> bool:
-    """A handler is known by being given the frame that it interrupted."""
+    """A handler is known by its code, or by being given the frame that it interrupted."""
+    installed = {getattr(_signal.getsignal(number), "__code__", None) for number in _SIGNALS}
     while (inner := traceback.tb_next) is not None:
+        if inner.tb_frame.f_code in installed:
+            return True
         for value in list(inner.tb_frame.f_locals.values()):
             if any(each is traceback.tb_frame for each in (value if type(value) is tuple else (value,))):
                 return True
@@ -70,31 +74,46 @@ def _is_cleaning_up(frame: FrameType | None, callbacks: set[CodeType]) -> bool:
     return False
 
 
+def defer_where(patches: Patches, is_unsafe: Callable[[FrameType | None], bool]) -> None:
+    """If a handler raises in a frame that is unsafe, raise that at the next call that is not."""
+    if threading.current_thread() is threading.main_thread():
+        patches.enter_context(_guards.used_by(partial(is_unsafe)))  # A copy, since users must differ.
+
+
 def deliver_between_ops(patches: Patches) -> None:
     """For fake tensors. An exception inside one of their ops can abort the process, or spoil later ops."""
-    if threading.current_thread() is not threading.main_thread():
-        return
+    defer_where(patches, _is_in_op)
+
+
+def _guard_handlers(patches: Patches) -> None:
     install, read = _signal.signal, _signal.getsignal
 
     def guard_all() -> Callable[[], None]:
         for number in _SIGNALS:
             if callable(handler := read(number)):
-                install(number, _BetweenOps(handler))
+                install(number, _Guarded(handler))
         return unguard_all
 
     def unguard_all() -> None:
         for number in _SIGNALS:
-            if isinstance(handler := read(number), _BetweenOps):
+            if isinstance(handler := read(number), _Guarded):
                 install(number, handler.handler)
 
     def signal(number: int, handler: Any) -> Any:
-        return _unguarded(install(number, _BetweenOps(handler) if callable(handler) else handler))
+        return _unguarded(install(number, _Guarded(handler) if callable(handler) else handler))
 
     patches.add(_signal, "handlers", guard_all)
     patches.update(_signal, signal=signal, getsignal=lambda number: _unguarded(read(number)))
 
 
-class _BetweenOps:
+_guards = SharedPatches(_guard_handlers)  # Its users say which frames are unsafe.
+
+
+def _is_unsafe(frame: FrameType | None) -> bool:
+    return any(is_unsafe(frame) for is_unsafe in _guards.users)
+
+
+class _Guarded:
     def __init__(self, handler: Callable[[int, FrameType | None], object]) -> None:
         self.handler = handler
 
@@ -103,13 +122,13 @@ class _BetweenOps:
         try:
             self.handler(number, frame)
         except BaseException as error:
-            if not _is_in_op(frame):
+            if not _is_unsafe(frame):
                 raise
-            _raise_later(error, lambda frame: _is_cleaning_up(frame, set()) or _is_in_op(frame))
+            _raise_later(error, set())
 
 
 def _unguarded(handler: object) -> object:
-    return handler.handler if isinstance(handler, _BetweenOps) else handler
+    return handler.handler if isinstance(handler, _Guarded) else handler
 
 
 def _is_in_op(frame: FrameType | None) -> bool:
@@ -137,9 +156,13 @@ def held() -> Iterator[None]:
         handlers = {number: handler for number in _SIGNALS if callable(handler := _signal.getsignal(number))}
         later.callback(_deliver, arrived, handlers)
         for number, handler in handlers.items():
-            later.callback(_signal.signal, number, handler)
+            later.callback(_install, number, handler)
             _signal.signal(number, lambda number, frame: arrived.append((number, frame)))
         yield
+
+
+def _install(number: int, handler: object) -> None:
+    _signal.signal(number, handler)  # Looked up late: the block may have put guards on, or taken them off.
 
 
 def _deliver(arrived: list[tuple[int, FrameType | None]], handlers: dict[int, Any]) -> None:

@@ -1,6 +1,7 @@
 """Ctrl-C and pytest-timeout raise from a signal's handler, wherever Python happens to be."""
 
 import gc
+import itertools
 import random
 import signal
 import sys
@@ -15,6 +16,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from pytest_memtrack import Tracker
 from pytest_memtrack.patches import active_patches
 from pytest_memtrack.simulation.session import Simulation
+from pytest_memtrack.tracking.meters.tensors import TensorMeter
 
 from .truth import MiB, mib
 
@@ -66,6 +68,17 @@ def test_one_that_lands_in_a_finalizer_is_raised_at_the_next_call(alarm, number,
         Finalized(lambda: signal.raise_signal(number))
         reached.append(True)
     assert not reached and sys.getprofile() is None
+
+
+def test_a_handler_may_drop_its_arguments(alarm):
+    def handler(number, frame):
+        del number, frame
+        raise Late
+
+    signal.signal(alarm, handler)
+    with Tracker(), pytest.raises(Late):
+        Finalized(lambda: signal.raise_signal(alarm))
+        time.sleep(0)
 
 
 def test_one_that_lands_in_a_collection_is_raised(alarm, monkeypatch):
@@ -131,3 +144,42 @@ def test_a_program_can_go_on_after_an_interrupt_in_the_tracker(monkeypatch, wher
         optimizer.step()
         mib(1)
     assert tracker.measurement().devices["cpu"].peak.total == MiB
+
+
+@pytest.mark.parametrize("hook", ["enter", "leave"])
+@pytest.mark.parametrize("nth", range(4))  # The model, its layer, backward and the optimizer.
+def test_one_waits_until_a_call_has_been_recorded(alarm, monkeypatch, hook, nth):
+    original, calls = getattr(TensorMeter, hook), itertools.count()
+
+    def interrupted(*arguments, **keywords):
+        if next(calls) == nth:
+            signal.raise_signal(alarm)
+        original(*arguments, **keywords)
+
+    monkeypatch.setattr(TensorMeter, hook, interrupted)
+    model = nn.Sequential(nn.Linear(1, 256, bias=False))
+    optimizer = torch.optim.SGD(model.parameters())
+
+    def step(batch):
+        model(torch.ones(batch, 1)).sum().backward()
+        optimizer.step()
+
+    with Tracker() as tracker:
+        with pytest.raises(Late):
+            step(1)
+            time.sleep(0)
+        step(1024)
+        _outside = mib(3)
+    assert tracker.modules["Sequential"].retained == MiB
+    assert tracker.current()["other"] == 3 * MiB
+
+
+def test_one_breaks_into_a_finalizer_that_the_tracker_set_off(alarm):
+    finished = []
+    with Tracker() as tracker, pytest.raises(Late):
+        cycle = Finalized(lambda: finished.append(signal.raise_signal(alarm)))
+        cycle.self = cycle
+        del cycle
+        tracker.step()
+        time.sleep(0)
+    assert not finished

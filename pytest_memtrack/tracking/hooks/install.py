@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from types import MethodType
+from types import FrameType, MethodType
 from typing import Any
 
 import torch
@@ -22,6 +22,7 @@ from ...torchlib import inductor, private, signals
 from ...torchlib.frames import allocating_site
 from ...torchlib.private import uncompiled, uncompiled_wrapper
 from ...torchlib.storages import find
+from .. import events, models
 from ..events import gc
 from ..meters.dispatch import CountingMode
 from ..models.holdings import holdings
@@ -29,14 +30,27 @@ from ..session import Session
 from .autotuning import Autotuning
 
 _UNSEEN_THREADS = "The test used other threads, and the allocator meter cannot see what they allocate."
+_RECORDERS = tuple(folder + os.sep for folder in (*events.__path__, *models.__path__))
 
 
 def begin(session: Session) -> None:
     _shared.join(session)
+    signals.defer_where(session.patches, _is_recording)
 
 
 def end(session: Session) -> None:
     _shared.leave(session)
+
+
+def _is_recording(frame: FrameType | None) -> bool:
+    """Whether an exception here would leave a call half logged, or a free not logged at all."""
+    if frame is not None and (frame.f_globals is globals() or frame.f_code.co_name == "on_free"):
+        return True
+    while frame is not None and not frame.f_code.co_filename.startswith(_RECORDERS):
+        if frame.f_code.co_name == "__del__":  # The program's own, run by our collection. It may hang.
+            return False
+        frame = frame.f_back
+    return frame is not None
 
 
 def _install(patches: Patches) -> None:
