@@ -259,6 +259,7 @@ class Measurement:
     notes: tuple[str, ...] = ()  # Caveats for the reader, such as threads that the meter could not see.
     classes: dict[str, str] = field(default_factory=dict)  # The class name of each module below a root.
     on_meta: dict[str, int] = field(default_factory=dict)  # Parameter bytes on meta, of each model that ran.
+    largest_meta_product: int = 0  # Bytes of the largest matmul or convolution on meta, outside modules.
     leaks: tuple[Leak, ...] = ()  # Looked for only under mem_no_leak.
     # For broken `net` budgets, by region ("" is the whole test): sentences on what keeps the memory alive.
     holders: dict[str, tuple[str, ...]] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from .leaks import check_leak
 from .libraries import library_versions
 from .matching import align
 from .sharding import unwrapped_layers
-from .unmeasured import models_on_meta, passes_not_run
+from .unmeasured import models_on_meta, passes_not_run, products_on_meta
 
 _NO_TENSOR = (
     "The test saw no tensor, so there is nothing to gate. Tensors made before the test count only if a "
@@ -46,7 +46,7 @@ def judge(
     # Resident memory needs no tensor.
     only_rss = budgets and leak is None and all(budget.metric == "rss" for budget in budgets)
     # An unmarked test may use the meta device on purpose.
-    if must_measure and (on_meta := models_on_meta(measurement)):
+    if must_measure and (on_meta := models_on_meta(measurement) or products_on_meta(measurement)):
         findings += on_meta
     elif must_measure and not measurement.devices and (baseline_required or not only_rss):
         findings.append(Finding("missing", "tensors", True, detail=_NO_TENSOR))

@@ -31,6 +31,18 @@ def models_on_meta(measurement: Measurement) -> list[Finding]:
     ]
 
 
+def products_on_meta(measurement: Measurement) -> list[Finding]:
+    """The same for code with no module."""
+    size = measurement.largest_meta_product
+    if max((device.peak.total for device in measurement.devices.values()), default=0) * 100 >= size:
+        return []
+    detail = (
+        f"A matmul or convolution of {format_size(size)} ran on the meta device, so it was not counted. "
+        "To measure it without allocating it, use a real device under @pytest.mark.mem_simulate."
+    )
+    return [Finding("missing", "tensors", True, detail=detail)]
+
+
 def passes_not_run(before: Baseline, after: Baseline, *, fails: bool) -> list[Finding]:
     """A loop over no batches lowers every figure, and would pass as a saving."""
     old, new = ({phase for f in side.devices.values() for phase in f.phases} for side in (before, after))

@@ -42,6 +42,7 @@ class Ledger:
         self.collectives: list[tuple[str, ModuleNode | None, str, int]] = []
         self.collective_totals: dict[tuple[str, ModuleNode | None, str], tuple[int, int]] = {}
         self.lifetimes: Lifetimes | None = None
+        self.largest_meta_product = 0
         self._step_count = self._step_under_way = 0
         self._collected: list[tuple[Allocation, int]] | None = None
 

@@ -91,6 +91,7 @@ def measurement(session: Session) -> Measurement:
         leaks=tuple(_leaks(session, names)),
         classes={name: node.class_name for node, name in names.items() if node.parent is not None},
         on_meta={name: node.on_meta for node, name in names.items() if node.on_meta and node.called},
+        largest_meta_product=ledger.largest_meta_product,
     )
 
 

@@ -37,9 +37,13 @@ def test_a_model_that_runs_on_meta_fails_unless_the_real_one_runs_too(project):
         def test_dry_run_first(): step("meta"); step("cpu")
         def test_materialised(): step("cpu", nn.Linear(512, 512, device="meta").to_empty(device="cpu"))
         def test_only_built(): hold(100); nn.Linear(512, 512, device="meta")
+        def square(device): x = torch.ones(512, 512, device=device); x @ x
+        def test_no_module(): hold(100); square("meta")
+        def test_no_module_and_a_dry_run(): square("meta"); square("cpu")
     """)
     result = project.run()
-    result.assert_outcomes(failed=1, passed=3)
+    result.assert_outcomes(failed=2, passed=4)
+    assert "of 3.00 MiB ran on the meta device" in result.tests["test_no_module"]["message"]
     assert "Linear ran on the meta device, so its 1.00 MiB" in result.tests["test_meta"]["message"]
 
 

@@ -87,9 +87,9 @@ class CountingMode(private.TorchDispatchMode):
             if type(out) is tuple:
                 for item in out:
                     if item is not None:
-                        self._count(item, args)
+                        self._count(op, item, args)
             else:
-                self._count(out, args)
+                self._count(op, out, args)
                 if meter.on_result is not None:
                     meter.on_result(op, out, args)
                 if kind == CAST:
@@ -105,7 +105,7 @@ class CountingMode(private.TorchDispatchMode):
                 raise
         return self.__torch_dispatch__(op, types, op_kinds.with_tensors_for_numbers(op, args), kwargs)
 
-    def _count(self, out: Any, args: Any) -> None:
+    def _count(self, op: Any, out: Any, args: Any) -> None:
         """`TensorMeter.count_parts`, written out for the tensors that nearly every op returns."""
         thread, meter = self._thread, self._meter
         try:
@@ -120,7 +120,9 @@ class CountingMode(private.TorchDispatchMode):
             storage, shape = out.untyped_storage(), out.shape
         except RuntimeError:
             return meter.count_parts(out, thread, args)
-        if device == "meta" or storage_use_count(storage._cdata) > _UNSHARED or (args and out is args[0]):
+        if device == "meta":
+            return meter.note_meta_result(op, out, args, thread)
+        if storage_use_count(storage._cdata) > _UNSHARED or (args and out is args[0]):
             return meter.count_parts(out, thread, args)
         key = id(storage)
         if key in meter.allocations:

@@ -28,6 +28,7 @@ __tracebackhide__ = True
 _LONG_LOG = 200_000
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 64
 _PLAIN = (Tensor, torch.nn.Parameter)
+_PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "convolution")
 _LOAD, _FROM_PROCESS = torch.serialization.__file__, torch.multiprocessing.reductions.__file__
 _DATA_LOADER = torch.utils.data.dataloader.__file__
 
@@ -246,6 +247,12 @@ class TensorMeter:
         elif caller is _FROM_PROCESS:
             self.count_lifted(out, thread)
         return out
+
+    def note_meta_result(self, op: Any, out: Tensor, args: Any, thread: ThreadState) -> None:
+        """Building weights on meta is usual, but multiplying them there is work that goes unmeasured."""
+        if op._opname in _PRODUCTS and not (thread.open_calls or thread.passes):
+            size = sum(tensor.numel() * tensor.element_size() for tensor in find((out, args)))
+            self._ledger.largest_meta_product = max(self._ledger.largest_meta_product, size)
 
     def note_cast(self, out: Tensor, source: Tensor) -> None:
         """Mark a copy of a weight that is made under autocast."""
