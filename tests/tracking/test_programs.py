@@ -25,6 +25,7 @@ SCRATCH = {
     "around_a_flop_counter": COPIES_THE_GRADIENT_OF_A_SUM,
     "as_subclass": COPIES_THE_GRADIENT_OF_A_SUM,
     "default_device": COPIES_THE_GRADIENT_OF_A_SUM,
+    "gan": COPIES_THE_GRADIENT_OF_A_SUM,  # On torch 2.16, that of a mean too.
     "grad_of_a_leaf_input": COPIES_THE_GRADIENT_OF_A_SUM,
     "retry_after_an_exception": COPIES_THE_GRADIENT_OF_A_SUM,
     "scripted": COPIES_THE_GRADIENT_OF_A_SUM,
