@@ -80,7 +80,7 @@ def test_the_probes_hold_on_a_simulated_card_with_torch_alone(tmp_path, monkeypa
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     found = gpu_check.run_in_new_process("probes", CARD, "tensors", deadline=time.monotonic() + 300)
-    assert len(found) == 10, found
+    assert len(found) == 11, found
     assert [comparison for comparison in found if comparison[1] != comparison[2]] == []
 
 
