@@ -41,6 +41,7 @@ class Row:
     environment: dict[str, str] = field(default_factory=dict)
     compiled: bool = False
     needs: str = ""
+    explains: str = ""
     unspecified: str = ""
     note: str = ""
 

@@ -53,7 +53,7 @@ def markdown(lines, headers):
 def summary(rows, errors):
     lines = []
     for title, belongs in GROUPS.items():
-        if found := {row.name: errors[row.name] for row in rows if belongs(row)}:
+        if found := {row.name: errors[row.name] for row in rows if belongs(row) and not row.explains}:
             worst, sizes = max(found, key=lambda name: abs(found[name])), list(map(abs, found.values()))
             within, median = sum(size <= AIM for size in sizes), statistics.median(sizes)
             lines.append((title, len(found), within, f"{median:.1%}", f"{found[worst]:+.1%}, `{worst}`"))

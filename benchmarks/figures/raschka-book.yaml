@@ -41,6 +41,7 @@ rows:
     standing: seen
   gpt2-book-compiled-timed:
     what: The same, timing kernels as torch 2.6 did
+    explains: gpt2-book-compiled
     workload: older_torch.book_with_timing
     arguments: {changes: 8}
     figures: {reserved: 6.1875}

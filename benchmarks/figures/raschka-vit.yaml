@@ -25,6 +25,7 @@ rows:
     note: *layout
   vit-old-layout:
     what: Batch 64 in bf16, with flash attention's layout of 2023
+    explains: vit-finetune-bf16
     workload: older_torch.vit_with_old_layout
     arguments: {batch: 64, dtype: bfloat16}
     figures: {peak reserved: 13.82}
@@ -33,6 +34,7 @@ rows:
       side of the source's nightly.
   vit-old-layout-batch-16:
     what: The same at batch 16
+    explains: vit-finetune-bf16-batch-16
     workload: older_torch.vit_with_old_layout
     arguments: {batch: 16, dtype: bfloat16}
     figures: {peak reserved: 5.69}

@@ -197,10 +197,10 @@ class Run:
         if key in self._workspaces or not (size := self.workspace_size()):
             return
         block = self.allocate(index, size)
-        if features.CUBLAS_WORKSPACE_IS_PER_CALL and os.environ.get("TORCH_CUBLAS_WORKSPACE_CACHE") != "1":
-            self.allocators[index].free(block)
-        else:
+        if features.cublas_keeps_workspace():
             self._workspaces[key] = block
+        else:
+            self.allocators[index].free(block)
 
     def workspace_size(self) -> int:
         """As `parseChosenWorkspaceSize` in `ATen/cuda/CublasHandlePool.cpp`."""

@@ -65,6 +65,16 @@ def test_every_row_has_a_workload_and_every_miss_a_remark():
             assert row.note, row.name
 
 
+def test_every_fully_specified_miss_is_explained_by_a_row_that_the_summary_leaves_out():
+    errors = {name: row.error(PREDICTIONS[name]["bytes"]) for name, row in ROWS.items() if row.url}
+    rows = [ROWS[name] for name in errors]
+    misses = {row.name for row in rows if abs(errors[row.name]) > AIM and not row.unspecified}
+    explaining = [row for row in rows if row.explains]
+    assert misses == {row.explains for row in explaining}
+    assert all(row.figures == ROWS[row.explains].figures for row in explaining)
+    assert f"| All | {len(rows) - len(explaining)} |" in scoreboard.summary(rows, errors)
+
+
 @pytest.fixture
 def run(tmp_path):
     sizes = {"near": {"size": 101}, "low": {"first": 101, "second": 180}, "high": {"size": 104}}

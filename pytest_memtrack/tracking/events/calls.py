@@ -226,7 +226,7 @@ class CallRecorder:
                     self._state.refresh_adapters()
                     self._scanner.scan_model(root, working=True)
                 if not root.called:
-                    self._meter.prepare_for(module)
+                    self._meter.prepare_for(living(root) or module)
                 root.called = True
         return known
 
