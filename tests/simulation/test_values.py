@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import logging
 import math
 import re
 import runpy
@@ -123,60 +122,27 @@ def test_guessed_predictions_do_not_score_perfectly():
         assert not (unknown(40, 10).argmax(1) == torch.arange(40) % 10).any()
 
 
-def accuracy(count):
-    correct = 0
-    for _ in range(2):
-        correct += int(count)
-    return correct / 16
-
-
-def history(count):
-    rows = []
-    rows.append({"correct": int(count.item())})
-    return json.dumps(rows)
+@quiet
+@pytest.mark.parametrize(
+    "choose", [lambda s: s.argmax(1), lambda s: s.topk(1).indices, lambda s: s.multinomial(1)]
+)
+def test_no_token_of_a_small_vocabulary_ends_generation(choose):
+    with Simulation():
+        tokens = choose(unknown(64, 33))
+        assert not torch.isin(tokens, torch.tensor([2])).any()
+        assert (tokens == 2).sum().item() == 0
 
 
 @quiet
-def test_a_count_can_be_made_an_int_for_a_log(caplog):
-    with Simulation() as simulation:
-        count = (unknown(8) > 0).sum()
-        assert f"{int(count)} of {int(count.item()) + 1}" == "8 of 9"
-        assert (accuracy(count), history(count)) == (1.0, '[{"correct": 8}]')
-        logging.getLogger().warning("%d and %d", count, count.item())
-        assert caplog.messages == ["8 and 8"]
-        for indent in (None, 2):
-            assert json.loads(json.dumps({"n": [count.item()]}, indent=indent)) == {"n": [8]}
-    assert not simulation.notes
-
-
-def padded(count):
-    n = int(count)
-    print(n)
-    return torch.zeros(math.ceil(n / 8) * 8)
-
-
-def returned(count):
-    return int(count.item())
-
-
-def appended(count, sizes=[]):  # noqa: B006
-    sizes.append(int(count))
-
-
-def sliced(count):
-    sizes = {"n": int(count) + 1}
-    print(torch.ones(9)[: sizes["n"]])
-
-
-@quiet
-@pytest.mark.parametrize("program", [padded, returned, appended, sliced])
-def test_an_int_that_could_become_a_size_is_refused(program):
-    with Simulation(), pytest.raises(MemtrackError, match=r"(?s)use \.item\(\) without int.*int\(count"):
-        program((unknown(8) > 0).sum())
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_count_can_be_written_as_json(indent):
+    with Simulation():
+        count = (unknown(8) > 0).sum().item()
+        assert json.loads(json.dumps({"n": [count]}, indent=indent)) == {"n": [8]}
 
 
 @pytest.mark.mem_distributed(2, rank=1)
-@pytest.mark.parametrize("make", [torch.empty, lambda n: torch.ones(n, 4), lambda n: torch.ones(9)[:n]])
+@pytest.mark.parametrize("make", [torch.empty, torch.ones])
 def test_one_zero_from_another_rank_is_a_seed_or_a_step_but_no_size(make):
     with Simulation():
         buffer = torch.zeros(1, dtype=torch.long)
@@ -185,8 +151,9 @@ def test_one_zero_from_another_rank_is_a_seed_or_a_step_but_no_size(make):
         torch.manual_seed(number)
         for _ in range(number, 2):  # torch's checkpointing makes an empty tensor of its own.
             checkpoint(torch.nn.Linear(4, 4), torch.ones(4), use_reentrant=False).sum().backward()
+        _meant = torch.empty(0), torch.zeros(2, 0, 8), torch.Tensor(), torch.ones(4)[4:], torch.tensor([])
         with pytest.raises(MemtrackError, match=r"(?s)empty tensor.*number = int.*Play the rank"):
-            make(number)
+            make(number, 4)
 
 
 def test_an_array_shares_a_known_tensors_values():

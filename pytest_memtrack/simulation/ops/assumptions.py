@@ -72,10 +72,11 @@ def _on_masks(op: Op, args: Args, kwargs: Kwargs, masks: Sequence[Tensor], fills
 
 
 def routing(op: Op, args: Args, kwargs: Kwargs, indices: Tensor) -> Lazy | None:
-    """Made-up choices, if the op could be a router's."""
-    if op.name not in _CHOOSES or values.is_float(indices) or not values.is_float(args[0]):
+    """Made-up choices, if the op could be a router's. One choice in a row could as well be the next token."""
+    if op.name not in ("topk", "multinomial") or not indices.dim() or not values.is_float(args[0]):
         return None
-    if indices.numel() < 2 or not values.is_small(indices) or _among(op, args, kwargs)[1] > _MAX_EXPERTS:
+    dim, choices = _among(op, args, kwargs)
+    if indices.shape[dim] < 2 or not values.is_small(indices) or choices > _MAX_EXPERTS:
         return None
     return _choices(op, args, kwargs, indices)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from ...distributed.calls import IN_PLACE, functional_kind
 from ...errors import MemtrackError
 from ...torchlib import c10d
-from ...torchlib.frames import USER, author_of, quote_callers
+from ...torchlib.frames import Line, quote_callers
 from ...torchlib.ops import Args, Kwargs, Op, tensors_in
 from ..state import OWN_FOLDER
 from ..tensors import values
@@ -23,6 +24,7 @@ from ..tensors.lazy import for_real
 
 _REDUCTIONS = ("sum", "avg", "product", "min", "max", "band", "bor", "bxor")  # As c10d numbers them.
 _MOST_SIZES = 64
+_MEANT_TO_BE_EMPTY = re.compile(r"[(\[,]\s*0\s*[,)\]]|Tensor\(\)|arange")
 _GLUE = ("__call__", "__torch_dispatch__", "__torch_function__")  # Between a line and its op.
 
 
@@ -80,19 +82,23 @@ def _awaits_sizes(buffer: Tensor) -> bool:
         return not values.stand_in(buffer).any()
 
 
-def check_not_emptied(result: Any, inputs: Sequence[Tensor]) -> None:
-    """For each op once a zero has been read from a broadcast. A plain int cannot be followed to a shape."""
-    if all(tensor.numel() for tensor in tensors_in(result)) or not all(tensor.numel() for tensor in inputs):
+def check_not_emptied(result: Any) -> None:
+    """For an op with no inputs, once a broadcast zero has been read. A plain int cannot be followed."""
+    if not isinstance(result, Tensor) or result.numel():
         return
-    frame, read_at = sys._getframe(1), Doubts.current.received_zero
+    frame, read_at = sys._getframe(1), Doubts.current.received_zero[0]
     while frame.f_back and (frame.f_code.co_filename.startswith(OWN_FOLDER) or frame.f_code.co_name in _GLUE):
         frame = frame.f_back
-    # torch and other libraries make empty tensors for reasons of their own.
-    if author_of(file := frame.f_code.co_filename) == USER or file == read_at[0].file:
+    # Programs make empty tensors for reasons of their own too, so only the same function is suspected.
+    here, lines = (
+        Line(frame.f_code.co_filename, frame.f_lineno),
+        {line for *_, line in frame.f_code.co_lines()},
+    )
+    if here.file == read_at.file and read_at.number in lines and not _MEANT_TO_BE_EMPTY.search(here.quoted()):
         raise MemtrackError(
             f"This makes an empty tensor:\n  {quote_callers()}\n"
             "Its size may be the zero that stands in for another rank's broadcast here:\n"
-            f"  {read_at[0].quoted()}\n"
+            f"  {read_at.quoted()}\n"
             "Play the rank that sends it, or have the test put the real value in the buffer."
         )
 

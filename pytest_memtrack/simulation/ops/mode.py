@@ -181,8 +181,8 @@ class SimulationMode(FakeTensorMode):
             result = plan.build(self, inputs)
         if allocates or op.writes or (not op.aten and collective_values.kind_of(op)):
             known_values.follow(op, args, kwargs, inputs, result)
-        if Doubts.current.received_zero:
-            collective_values.check_not_emptied(result, inputs)
+        if Doubts.current.received_zero and not inputs:
+            collective_values.check_not_emptied(result)
         if op.cublas and (place := result.device).type == "cuda" and result.numel():
             run.use_cublas(place.index)
         if charge:

@@ -5,10 +5,8 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-import sys
 import threading
 import warnings
-from types import FrameType
 from typing import Any, NoReturn
 
 import torch
@@ -20,7 +18,6 @@ from ..state import Current
 from .backing import Certainty
 from .doubts import RECEIVED, Doubts
 from .lazy import for_real
-from .uses import Use, use_of_int
 from .values import certainty, grounds, is_float, is_known, stand_in
 
 
@@ -66,7 +63,7 @@ def read(tensor: Tensor) -> tuple[Tensor, bool]:
         warn()
     elif rests_on := grounds([tensor]):
         Doubts.current.rely_on(rests_on)
-        if RECEIVED in rests_on and tensor.numel() == 1 and tensor.dtype is not torch.bool:
+        if RECEIVED in rests_on and tensor.numel() == 1 and tensor.dtype in (torch.int32, torch.int64):
             with for_real():
                 if not values.any():
                     Doubts.current.received_zero = calling_lines()
@@ -105,17 +102,6 @@ def scalar_for_torch(tensor: Tensor) -> Any:
     if is_integer(tensor) and not is_known(tensor):
         raise needs_data("this line takes a size or an index from it (to log an integer, use .item())")
     return _plain(to_python(tensor, "item"))
-
-
-def int_of(count: PlaceholderInt, frame: FrameType) -> int:
-    """`int(count)` on that frame's line."""
-    if (use := use_of_int(frame)) is Use.ANY:
-        raise needs_data(
-            "this line takes a size, an index or a count from it (to log an integer, use .item() without int)"
-        )
-    if use is Use.COMPARED and Current.active:
-        Doubts.current.guessed()
-    return count._value
 
 
 def item_of_wrapper(item: Any) -> Any:
@@ -189,9 +175,6 @@ class PlaceholderInt:
 
     def __index__(self) -> NoReturn:
         raise needs_data("this line takes a size, an index or a count from a value that was read from one")
-
-    def __int__(self) -> int:
-        return int_of(self, sys._getframe(1))
 
     def __float__(self) -> float:
         return float(self._value)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 import ctypes
-import sys
 from contextvars import ContextVar
 from functools import cache
 from operator import attrgetter
@@ -20,7 +19,7 @@ from ..state import Current
 from .backing import Certainty, Origin, backing
 from .doubts import Doubts
 from .lazy import for_real
-from .placeholders import PlaceholderInt, int_of, is_integer, needs_data, read, scalar_for_torch, to_python
+from .placeholders import PlaceholderInt, is_integer, needs_data, read, scalar_for_torch, to_python
 from .values import certainty, is_float, is_known, share
 
 META = torch.device("meta")
@@ -56,7 +55,7 @@ class SimulatedTensor(FakeTensor):
 
     def __bool__(self) -> bool:
         if backing(self).origin is Origin.TAKEN:
-            raise needs_data("this branch asks where it was routed, so a guess could skip an expert")
+            raise needs_data("this branch asks where it was routed, so a guess could skip every expert")
         values, made_up = read(self)
         if made_up:
             Doubts.current.guessed()
@@ -67,8 +66,6 @@ class SimulatedTensor(FakeTensor):
         return float(scalar_for_torch(self) if is_float(self) else self.item())
 
     def __int__(self) -> int:
-        if is_integer(self) and not is_known(self):
-            return int_of(self.item(), sys._getframe(1))
         if is_float(self) and not is_known(self):
             Doubts.current.guessed()
         return int(scalar_for_torch(self))
