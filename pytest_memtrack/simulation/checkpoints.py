@@ -57,6 +57,8 @@ class Checkpoints:
         self._elsewhere: dict[str, str] = {}  # Where a file or folder really is.
         self._created: set[str] = set()
         self._gone: set[str] = set()  # Still on disk, though the program has deleted or renamed it.
+        self._moved_older: set[str] = set()  # Where the run has really put files that are older than it.
+        self._kept: set[str] = set()  # Older files that are guarded as checkpoints, or they would be lost.
         self._spared: dict[str, None] = {}
 
     def to_read(self, path: Any) -> Any:
@@ -98,11 +100,16 @@ class Checkpoints:
         return path
 
     def to_edit(self, path: Any) -> Any:
-        """For a write that keeps the contents, which are too large to copy."""
+        """For a write that keeps the contents. Weights are too large to copy."""
         if self._needs_scratch(full := _absolute(path)):
             return self._to_scratch(full)
         place = self.to_read(path)
-        if not self._is_own(_absolute(place)) and _has_real_head(place):
+        if self._is_own(now := _absolute(place)):
+            return place
+        if _COMPANION_NAME.fullmatch(os.path.basename(now)) and self._is_real(now):
+            self._spare(now)
+            return shutil.copyfile(now, self._to_scratch(full))
+        if _has_real_head(place):
             raise MemtrackError(
                 f"A simulated run must not change the real checkpoint {os.fsdecode(path)}:\n"
                 f"  {quote_callers()}\nOpen it for reading only, or give the run a copy."
@@ -149,23 +156,26 @@ class Checkpoints:
 
         inside = {moved(name): to for name, to in self._elsewhere.items() if _is_in(name, old)}
         gone = {moved(name) for name in self._gone if _is_in(name, old)}
-        folder, skips = os.path.dirname(new), True
+        folder, skips, older = os.path.dirname(new), True, place == old and self._is_older(old)
+        # The scratch folder, and a new checkpoint of a series, may be deleted when the run ends.
+        to_scratch = (real := self._is_real(new)) or self._is_in_moved_folder(new) or new in self._gone
+        if older and (
+            to_scratch or (folder in self._created and _IN_A_SERIES.search(os.path.basename(folder)))
+        ):
+            self._kept.add(old)
+        if real:
+            self._spare(new)
         if place != old or self._is_real(old):
             self._redirect(new, place)
             self.skips_deleting(old)
-        # The scratch folder, and a new checkpoint of a series, may be deleted when the run ends.
-        elif (real := self._is_real(new)) or self._is_in_moved_folder(new) or new in self._gone:
-            if real:
-                self._spare(new)
-            (self._copy if self._is_older(old) else shutil.move)(old, self._to_scratch(new))
-        elif (
-            folder in self._created and _IN_A_SERIES.search(os.path.basename(folder)) and self._is_older(old)
-        ):
-            self._copy(old, new)
+        elif to_scratch:
+            shutil.move(old, self._to_scratch(new))
         else:
             skips = False
             self._forget(new)
             self._created = {moved(name) if _is_in(name, old) else name for name in self._created}
+            inner = {name for name in self._moved_older if _is_in(name, old)}
+            self._moved_older |= set(map(moved, inner or ([old] if older else [])))
         self._forget(old)
         self._elsewhere.update(inside)
         self._gone |= gone
@@ -203,14 +213,9 @@ class Checkpoints:
     def _forget(self, path: str) -> None:
         self._elsewhere = {name: place for name, place in self._elsewhere.items() if not _is_in(name, path)}
 
-    def _copy(self, source: str, target: str) -> None:
-        """In place of a move."""
-        shutil.copy2(source, target)
-        self._gone.add(source)
-
     def _shadows_real(self, path: str) -> bool:
         folder, name = os.path.split(path)
-        if _IN_A_SERIES.search(name) and not self._is_real(path):
+        if _IN_A_SERIES.search(name) and not self._is_real(path) and not self._is_older(path):
             series = [other for other in _entries(folder) if _NUMBER.sub("", other) == _NUMBER.sub("", path)]
             files = [os.path.join(inner, file) for inner, _, files in os.walk(path) for file in files]
             if any(map(self._is_real, series)) and any(map(is_simulated, files or [path])):
@@ -225,12 +230,15 @@ class Checkpoints:
         return path in self._created
 
     def _is_older(self, path: str) -> bool:
-        """Whether it is a file of the user's that was there before this run."""
-        made = path in self._created or os.path.dirname(path) in self._created
-        return not made and os.path.isfile(path) and not is_simulated(path)
+        """Whether it is, or holds, something of the user's that was there before this run."""
+        if any(_is_in(name, path) or _is_in(path, name) for name in self._moved_older):
+            return True
+        return self._created.isdisjoint((path, os.path.dirname(path))) and not is_simulated(path)
 
     def _is_real(self, path: str) -> bool:
         """Whether it is a real checkpoint, a part of one, or a folder with one anywhere inside."""
+        if any(_is_in(name, path) or _is_in(path, name) for name in self._kept):
+            return True
         if os.path.isdir(path):
             return any(self._holds_weights(folder) for folder, _, _ in os.walk(path))
         if path in self._created or not os.path.isfile(path) or _is_stamped(path):

@@ -281,8 +281,56 @@ def clear_and_fill_again():
     yield
 
 
-@pytest.mark.parametrize("program", [back_up_then_replace, work_in_a_renamed_folder, clear_and_fill_again])
+def prune_empty_folders():
+    with pytest.raises(OSError, match="not empty"):
+        os.rmdir("out/step-1")
+    with pytest.raises(FileExistsError):
+        open("out/ckpt.pt", "x").close()
+    yield
+    for path in Path("out/step-1").iterdir():
+        path.unlink()
+    os.rmdir("out/step-1")
+    yield
+
+
+def move_in_a_folder_of_the_users():
+    os.rename("out/step-1", "out/best")
+    with open("out/best/config.json", "a") as file:
+        file.write("more")
+    shutil.move("out/docs", "out/best/docs")
+    yield
+    os.mkdir("out/docs")
+    Path("out/docs/thesis.txt").write_text("another")
+    yield
+
+
+@pytest.mark.parametrize("target", ["out/step-1", "out/step-2"])
+def test_a_users_file_outlives_a_new_folder_that_becomes_a_checkpoint(real, target):
+    Path("thesis.txt").write_text("the only copy")
+    with Simulation():
+        os.mkdir("staging")
+        os.rename("thesis.txt", "staging/thesis.txt")
+        torch.save(torch.ones(512, 512), "staging/model.pt")
+        shutil.rmtree(target, ignore_errors=True)
+        os.rename("staging", target)
+        assert Path(target, "thesis.txt").read_text() == "the only copy"
+    assert [path.read_text() for path in Path().rglob("thesis.txt")] == ["the only copy"]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        back_up_then_replace,
+        work_in_a_renamed_folder,
+        clear_and_fill_again,
+        prune_empty_folders,
+        move_in_a_folder_of_the_users,
+    ],
+)
 def test_the_program_sees_the_files_that_it_would_see_for_real(real, program):
+    (real / "docs").mkdir()
+    (real / "docs/thesis.txt").write_text("the only copy")
+
     def look():
         paths = [Path(folder, name) for folder, inner, files in os.walk("out") for name in inner + files]
         sizes = {path: path.stat().st_size for path in paths if path.is_file() and not path.is_symlink()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import glob
 import inspect
 import os
@@ -48,7 +49,7 @@ def _within(folder: int | None, path: Any) -> Any:
 def _open(checkpoints: Checkpoints, call: Any, file: Any, mode: Any = "r", *args: Any, **kwargs: Any) -> Any:
     if _is_path(file) and isinstance(mode, str):
         if "w" in mode or "x" in mode:
-            file = checkpoints.to_write(file)
+            file = checkpoints.to_write(file) if "w" in mode else checkpoints.to_create(file)
         else:
             file = checkpoints.to_edit(file) if "a" in mode or "+" in mode else checkpoints.to_read(file)
     return call(file, mode, *args, **kwargs)
@@ -88,6 +89,13 @@ def _access(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs
 def _delete(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
     if not (_is_path(path) and checkpoints.skips_deleting(_within(kwargs.get("dir_fd"), path))):
         call(path, *args, **kwargs)
+
+
+def _rmdir(checkpoints: Checkpoints, call: Any, path: Any, *, dir_fd: int | None = None) -> None:
+    """Programs try it on every folder, to remove the empty ones."""
+    if _list(checkpoints, os.listdir, _within(dir_fd, path)):
+        raise OSError(errno.ENOTEMPTY, os.strerror(errno.ENOTEMPTY), os.fspath(path))
+    _delete(checkpoints, call, path, dir_fd=dir_fd)
 
 
 def _mkdir(checkpoints: Checkpoints, call: Any, path: Any, *args: Any, **kwargs: Any) -> None:
@@ -176,11 +184,12 @@ _RULES: dict[Any, Rule] = {
     os.open: _os_open,
     os.truncate: _truncate,
     os.mkdir: _mkdir,
+    os.rmdir: _rmdir,
     os.listdir: _list,
     os.scandir: _scan,
     os.access: _access,
     **dict.fromkeys((os.stat, os.lstat, os.utime, os.chmod), _metadata),
-    **dict.fromkeys((os.remove, os.unlink, os.rmdir, shutil.rmtree), _delete),
+    **dict.fromkeys((os.remove, os.unlink, shutil.rmtree), _delete),
     **dict.fromkeys((os.rename, os.replace), _rename),
     **dict.fromkeys((os.link, os.symlink), _link),
 }
