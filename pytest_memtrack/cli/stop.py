@@ -31,9 +31,8 @@ def stoppable() -> Iterator[Callable[[], NoReturn]]:
     try:
         yield stopper.stop
     except BaseException as error:
-        # A handler may report the stop as a failure, and exit.
-        passed_on = error.__context__ if isinstance(error, SystemExit) else error.__cause__
-        if not isinstance(error, _Enough) and not isinstance(passed_on, _Enough):
+        # A handler may report the stop as a failure, with an exit or an error of its own.
+        if not stopper.stopped or isinstance(error, KeyboardInterrupt):
             raise
     finally:
         stopper.ended = True

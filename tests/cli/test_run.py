@@ -161,7 +161,16 @@ def exits(step, done):
         sys.exit(1)
 
 
-@pytest.mark.parametrize("loop", [swallows, swallows_twice, keeps_it, cleans_up_each_step, exits])
+def raises_its_own(step, done):
+    try:
+        exits(step, done)
+    except SystemExit:
+        raise RuntimeError("training failed") from None
+
+
+@pytest.mark.parametrize(
+    "loop", [swallows, swallows_twice, keeps_it, cleans_up_each_step, exits, raises_its_own]
+)
 def test_a_loop_that_catches_everything_is_stopped_and_cleans_up(loop):
     weight, done, tracer = torch.ones(1, requires_grad=True), [], sys.gettrace()
 
