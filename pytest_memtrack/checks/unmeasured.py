@@ -32,9 +32,10 @@ def models_on_meta(measurement: Measurement) -> list[Finding]:
 
 
 def products_on_meta(measurement: Measurement) -> list[Finding]:
-    """The same for code with no module."""
+    """The same for code with no module. Beside a real forward pass, it may only be counting FLOPs."""
     size = measurement.largest_meta_product
-    if max((device.peak.total for device in measurement.devices.values()), default=0) * 100 >= size:
+    devices = measurement.devices.values()
+    if not size or any("activation" in each.categories or each.peak.total * 100 >= size for each in devices):
         return []
     detail = (
         f"A matmul or convolution of {format_size(size)} ran on the meta device, so it was not counted. "

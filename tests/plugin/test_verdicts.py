@@ -40,9 +40,10 @@ def test_a_model_that_runs_on_meta_fails_unless_the_real_one_runs_too(project):
         def square(device): x = torch.ones(512, 512, device=device); x @ x
         def test_no_module(): hold(100); square("meta")
         def test_no_module_and_a_dry_run(): square("meta"); square("cpu")
+        def test_flops_beside_a_step(): square("meta"); nn.Linear(2, 2)(torch.ones(2))
     """)
     result = project.run()
-    result.assert_outcomes(failed=2, passed=4)
+    result.assert_outcomes(failed=2, passed=5)
     assert "of 3.00 MiB ran on the meta device" in result.tests["test_no_module"]["message"]
     assert "Linear ran on the meta device, so its 1.00 MiB" in result.tests["test_meta"]["message"]
 
