@@ -6,7 +6,7 @@ import _signal  # type: ignore[import-not-found]  # `signal` converts each handl
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from types import CodeType, FrameType, TracebackType
 from typing import Any
@@ -90,14 +90,15 @@ def _guard_handlers(patches: Patches) -> None:
 
     def guard_all() -> Callable[[], None]:
         for number in _SIGNALS:
-            if callable(handler := read(number)):
+            if callable(handler := _unguarded(read(number))):
                 install(number, _Guarded(handler))
         return unguard_all
 
     def unguard_all() -> None:
         for number in _SIGNALS:
             if isinstance(handler := read(number), _Guarded):
-                install(number, handler.handler)
+                with suppress(ValueError):  # Only the main thread can. With no users, a guard does nothing.
+                    install(number, handler.handler)
 
     def signal(number: int, handler: Any) -> Any:
         return _unguarded(install(number, _Guarded(handler) if callable(handler) else handler))
@@ -127,7 +128,7 @@ class _Guarded:
             _raise_later(error, set())
 
 
-def _unguarded(handler: object) -> object:
+def _unguarded(handler: object) -> Any:
     return handler.handler if isinstance(handler, _Guarded) else handler
 
 

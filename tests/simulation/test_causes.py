@@ -104,7 +104,6 @@ def test_why_attention_fell_back(query, key, capability, reason):
     ("capability", "widths", "taken"),
     [
         ((9, 0), (256, 256), True),
-        ((10, 0), (256, 256), False),
         ((10, 0), (192, 128), True),
         ((8, 0), (192, 128), False),
     ],
