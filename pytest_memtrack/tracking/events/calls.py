@@ -225,8 +225,8 @@ class CallRecorder:
                 if not root.called and not new:
                     self._state.refresh_adapters()
                     self._scanner.scan_model(root, working=True)
-                if not root.called:
-                    self._meter.prepare_for(living(root) or module)
+                if not root.called and (model := living(root)) is not None:
+                    self._meter.prepare_for(model)
                 root.called = True
         return known
 
