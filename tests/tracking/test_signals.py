@@ -36,6 +36,14 @@ def alarm():
     signal.signal(signal.SIGVTALRM, before)
 
 
+@pytest.fixture
+def ctrl_c():
+    # A shell starts its background jobs with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("simulated", [False, True])
 def test_no_interrupt_is_lost_or_replaced(alarm, simulated):
     delays, patches = random.Random(0), active_patches()
@@ -62,7 +70,7 @@ class Finalized:
 
 
 @pytest.mark.parametrize("number, error", [(signal.SIGVTALRM, Late), (signal.SIGINT, KeyboardInterrupt)])
-def test_one_that_lands_in_a_finalizer_is_raised_at_the_next_call(alarm, number, error):
+def test_one_that_lands_in_a_finalizer_is_raised_at_the_next_call(alarm, ctrl_c, number, error):
     reached = []
     with Tracker(), pytest.raises(error):
         Finalized(lambda: signal.raise_signal(number))
