@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
 import traceback
 from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 import pytest
 
@@ -143,14 +146,13 @@ class Controller:
 
     def _write_report(self, run: Run, name: str, path: Path) -> None:
         try:
-            pieces = list(reports.FORMATS[name](run))  # First, since a fault must not leave half a file.
-            path.parent.mkdir(parents=True, exist_ok=True)
-            # A step's summary is shared by all its commands. It may be a mount point, so it is not replaced.
-            shared = path == Path(os.path.abspath(os.environ.get("GITHUB_STEP_SUMMARY", "")))
-            with path.open(
-                "a" if shared else "w", encoding="utf-8", errors="backslashreplace", newline=""
-            ) as file:
-                file.writelines(["\n", *pieces] if shared and file.tell() else pieces)
+            # A fault must not leave half a file, and a large report must not be held in memory.
+            with tempfile.TemporaryFile(
+                "w+", encoding="utf-8", errors="backslashreplace", newline=""
+            ) as draft:
+                draft.writelines(reports.FORMATS[name](run))
+                draft.seek(0)
+                _copy_report(draft, path)
         except OSError as error:
             self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {error}")
         except Exception:  # The other reports, and pytest's own, are still written.
@@ -162,6 +164,16 @@ class Controller:
 def _fault(output: object) -> str:
     advice = f"This is a bug in the plugin; please report it with these versions: {versions()}"
     return f"pytest-memtrack failed while writing {output}:\n{traceback.format_exc()}{advice}"
+
+
+def _copy_report(draft: IO[str], path: Path) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # A step's summary is shared by all its commands. It may be a mount point, so it is not replaced.
+    shared = path == Path(os.path.abspath(os.environ.get("GITHUB_STEP_SUMMARY", "")))
+    with path.open("a" if shared else "w", encoding="utf-8", newline="") as file:
+        if shared and file.tell():
+            file.write("\n")
+        shutil.copyfileobj(draft, file)
 
 
 def _for_this_rank(path: Path) -> Path:
