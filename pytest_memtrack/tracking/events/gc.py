@@ -20,7 +20,7 @@ from ...patches import Patches, Undo
 _SAFETY_THRESHOLD = 5_000_000
 _EARLY_STEPS = 8
 _FROZEN_BY_PYTHON = 2_000  # Python 3.12 keeps a few hundred immortal objects there itself.
-_SHARE_OF_TIME = 0.04  # For collections between tests. Rarer ones let finished trackers pile up.
+_SHARE_OF_TIME = 0.02
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _next_catch_up = time.monotonic() + 10
 
