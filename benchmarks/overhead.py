@@ -30,7 +30,7 @@ WORKLOADS = {
     "op-bound, 12 blocks": (12, 32, 2, 16, 61),
     "op-bound, 48 blocks": (48, 32, 2, 16, 31),
     "op-bound, 120 blocks": (120, 32, 2, 16, 21),
-    "compute-bound": (6, 256, 8, 128, 15),
+    "compute-bound": (6, 256, 8, 128, 45),
 }
 SLOW_ROUNDS = 2  # For MemTracker.
 

@@ -147,7 +147,7 @@ def without_start_up(workload, kind):
 def under_pytest(source):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_cost.py").write_text(source)
-        return spawn(["-m", "pytest", "-q"], folder)[1]
+        return spawn(["-m", "pytest", "-q", "-o", "asyncio_default_fixture_loop_scope=function"], folder)[1]
 
 
 # For each row: what is timed, what it is divided by, and the most that the ratio should be.
