@@ -8,9 +8,9 @@ import torch
 
 from pytest_memtrack.simulation.gpu import settings as model
 from pytest_memtrack.simulation.gpu.allocator import CachingAllocator
-from pytest_memtrack.simulation.gpu.blocks import STATS
 from pytest_memtrack.simulation.gpu.cards import Card, find_card, parse_card
 from pytest_memtrack.simulation.gpu.settings import MiB, Settings
+from pytest_memtrack.simulation.gpu.stats import STATS
 
 
 def levels(allocator):

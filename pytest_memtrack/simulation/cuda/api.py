@@ -17,7 +17,7 @@ from ...errors import MemtrackError
 from ...patches import Patches
 from ...torchlib import features
 from ...torchlib.frames import quote_callers
-from ..gpu.blocks import POOLS, STATS, Stat
+from ..gpu.stats import POOLS, STATS, Stat
 from ..state import Current
 from . import snapshots
 from .attention import Call, can_use

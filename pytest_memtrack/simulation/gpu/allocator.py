@@ -1,4 +1,4 @@
-"""A model of torch's CUDA caching allocator, for one device.
+"""A model of torch's CUDA caching allocator: when one device reserves memory, and when it gives it back.
 
 The rules are those of `c10/cuda/CUDACachingAllocator.cpp` and `c10/core/AllocatorConfig.h`. It differs in
 one way: where the real one would raise, this one notes the shortfall and goes on.
@@ -6,11 +6,10 @@ one way: where the real one would raise, this one notes the shortfall and goes o
 
 from __future__ import annotations
 
-from bisect import bisect_left, insort
 from collections import deque
 from collections.abc import Callable
 
-from .blocks import POOLS, STATS, Block, Listener, Pool, PoolId, Stat, Successor
+from .blocks import Block, Listener, Pool, PoolId, Successor
 from .settings import (
     ENDLESS,
     MIN_BLOCK,
@@ -21,6 +20,7 @@ from .settings import (
     Settings,
     round_up,
 )
+from .stats import POOLS, STATS, PoolStats, Stat
 
 
 class CachingAllocator:
@@ -37,8 +37,8 @@ class CachingAllocator:
         self._reserved = self._stats["reserved_bytes"]["all"]
         self._pools: dict[tuple[int, PoolId | None, bool, bool], Pool] = {}
         self._capturing: list[PoolId] = []
-        self._users: dict[PoolId | None, int] = {}  # A private pool keeps its memory while it has any.
-        self._idle = 0  # Over the pools that have no users.
+        self._users: dict[PoolId | None, int] = {}  # Of each private pool.
+        self._idle = Stat()  # The pools keep it up to date, since every request reads it.
         self._next_address = 0
         self._pending: deque[Block | Successor | PoolId] = deque()
         # A finalizer can run in any thread and in the middle of `allocate`, so it only leaves a note.
@@ -64,7 +64,7 @@ class CachingAllocator:
     @property
     def need(self) -> int:
         """What would still be reserved if the cache were given back, as it is before a request fails."""
-        return self.reserved - self._idle
+        return self.reserved - self._idle.current
 
     def set_capacity(self, capacity: int) -> None:
         self.apply_frees()
@@ -75,7 +75,7 @@ class CachingAllocator:
 
     def _measure_headroom(self) -> None:
         if self.capacity is not None:
-            room = self.capacity - self._reserved.current + self._idle
+            room = self.capacity - self._reserved.current + self._idle.current
             if self.headroom is None or room < self.headroom:
                 self.headroom = room
                 if room < 0:
@@ -97,7 +97,9 @@ class CachingAllocator:
 
     def _add_users(self, pool_id: PoolId, change: int) -> None:
         self._users[pool_id] = max(self._users.get(pool_id, 0) + change, 0)
-        self._idle = sum(pool.idle for pool in self._pools.values() if not self._users.get(pool.private))
+        for pool in self._pools.values():
+            pool.held = bool(self._users.get(pool.private))
+        self._idle.current = sum(pool.idle for pool in self._pools.values() if not pool.held)
 
     def allocate(self, requested: int, stream: int = 0) -> Block:
         if self._pending:
@@ -123,7 +125,7 @@ class CachingAllocator:
     def _take(self, requested: int, stream: int) -> Block:
         size = round_up(requested, MIN_BLOCK)
         pool = self._pool(stream, size <= SMALL_REQUEST)
-        block = self._best_fit(pool, size)
+        block = pool.take_best_fit(size, self.settings)
         if block is None:
             block = self._grow(pool, size)
         spare = block.size - size
@@ -132,10 +134,11 @@ class CachingAllocator:
         else:
             split = spare > SMALL_REQUEST and size < self.settings.max_split
         if split:
-            self._file(self._split(block, size))
+            pool.put(block.split(size))
         block.requested = requested
-        _add(pool, "allocation", "allocated_bytes", block.size)
-        pool.count("requested_bytes", requested)
+        pool.stats.add("allocation", 1)
+        pool.stats.add("allocated_bytes", block.size)
+        pool.stats.add("requested_bytes", requested)
         for listener in self.listeners:
             listener("alloc", block)
         return block
@@ -146,7 +149,7 @@ class CachingAllocator:
 
     def _release_cached(self) -> None:
         for pool in self._pools.values():
-            if self._users.get(pool.private):
+            if pool.held:
                 continue
             for _, _, block in list(pool.free):
                 if pool.expandable:
@@ -168,10 +171,9 @@ class CachingAllocator:
     def _pool(self, stream: int, small: bool) -> Pool:
         key = (stream, self._capturing[-1] if self._capturing else None, small, self.settings.expandable)
         if (pool := self._pools.get(key)) is None:
-            kind = "small_pool" if small else "large_pool"
-            stats = {name: (pools["all"], pools[kind]) for name, pools in self._stats.items()}
             page = SMALL_SEGMENT if small else self.settings.large_segment
-            pool = self._pools[key] = Pool(*key, page, stats)
+            held = bool(self._users.get(key[1]))
+            pool = self._pools[key] = Pool(*key, page, PoolStats(self._stats, small), self._idle, held)
         return pool
 
     def apply_frees(self) -> None:
@@ -190,31 +192,18 @@ class CachingAllocator:
                 entry.original = entry.block  # A long chain of sums must not stay in memory.
             else:
                 block = _block_of(entry)
-                _remove(block.pool, "allocation", "allocated_bytes", block.size)
-                block.pool.count("requested_bytes", -block.requested)
+                stats = block.pool.stats
+                stats.remove("allocation", 1)
+                stats.remove("allocated_bytes", block.size)
+                stats.remove("requested_bytes", block.requested)
                 for listener in self.listeners:
                     listener("free", block)
                 block.requested = 0
-                self._file(self._merge(block))
+                block.pool.put_merged(block)
 
     def _tell(self, action: str, block: Block) -> None:
         for listener in self.listeners:
             listener(action, block)
-
-    def _best_fit(self, pool: Pool, size: int) -> Block | None:
-        free = pool.free
-        at = bisect_left(free, (size,))
-        if at == len(free):
-            return None
-        if pool.expandable:
-            # A block that can grow is ranked by the size it could grow to.
-            while at + 1 < len(free) and _reach(free[at + 1][2]) < _reach(free[at][2]):
-                at += 1
-        block = free[at][2]
-        limit = self.settings.max_split
-        if block.size >= (limit if size < limit else size + self.settings.max_rounding):
-            return None
-        return self._unfile(block)
 
     def _grow(self, pool: Pool, size: int) -> Block:
         """New memory for a request, after giving back cached memory if the card is full."""
@@ -225,8 +214,8 @@ class CachingAllocator:
                 self._release_cached()
         if not pool.expandable:
             block = self._new_segment(pool, self._growth(pool, size))
-            pool.count("segment", 1)
-            pool.count("reserved_bytes", block.size)
+            pool.stats.add("segment", 1)
+            pool.stats.add("reserved_bytes", block.size)
             self._tell("segment_alloc", block)
             return block
         block = self._lowest_gap(pool, size)
@@ -235,7 +224,7 @@ class CachingAllocator:
         while block.size < size:
             assert block.after is not None
             block = self._map(block.after, size - block.size)
-        return self._unfile(block)
+        return pool.take(block)
 
     def _has_room(self, pool: Pool, size: int) -> bool:
         return self.capacity is None or self.reserved + self._growth(pool, size) <= self.capacity
@@ -261,10 +250,10 @@ class CachingAllocator:
         return segment
 
     def _release(self, segment: Block) -> None:
-        self._unfile(segment)
+        segment.pool.take(segment)
         del segment.pool.segments[segment.address]
-        segment.pool.count("segment", -1)
-        segment.pool.count("reserved_bytes", -segment.size)
+        segment.pool.stats.remove("segment", 1)
+        segment.pool.stats.remove("reserved_bytes", segment.size)
         self._tell("segment_free", segment)
 
     def _release_oversize(self, pool: Pool, size: int) -> None:
@@ -279,7 +268,7 @@ class CachingAllocator:
         if not pool.unmapped:
             segment = self._new_segment(pool, ENDLESS)
             segment.mapped = False
-            self._file(segment)
+            pool.put(segment)
         for gap in sorted(pool.unmapped, key=lambda block: block.address):
             start = gap.before if gap.before is not None and not gap.before.requested else gap
             room = 0
@@ -292,119 +281,35 @@ class CachingAllocator:
         raise MemoryError(f"a request for {size} bytes is beyond any GPU")
 
     def _map(self, gap: Block, size: int) -> Block:
-        self._unfile(gap)
-        if (size := round_up(size, gap.pool.page)) < gap.size:
-            self._file(self._split(gap, size))
+        pool = gap.pool
+        pool.take(gap)
+        if (size := round_up(size, pool.page)) < gap.size:
+            pool.put(gap.split(size))
         gap.mapped = True
-        gap.pool.count("reserved_bytes", gap.size)
+        pool.stats.add("reserved_bytes", gap.size)
         self._tell("segment_map", gap)
-        return self._file(self._merge(gap))
-
-    def _whole_pages(self, block: Block) -> tuple[int, int]:
-        """Their offset within a block, and their size."""
-        head = -(block.address % ENDLESS) % block.pool.page
-        return head, max(block.size - head, 0) // block.pool.page * block.pool.page
+        return pool.put_merged(gap)
 
     def _unmap(self, block: Block) -> None:
         """Give back the whole pages within a free block."""
-        head, size = self._whole_pages(block)
+        head, size = block.whole_pages()
         if not size:
             return
-        self._unfile(block)
+        pool = block.pool
+        pool.take(block)
         if head:
-            pages = self._split(block, head)
-            self._file(block)
+            pages = block.split(head)
+            pool.put(block)
             block = pages
         if size < block.size:
-            self._file(self._split(block, size))
+            pool.put(block.split(size))
         block.mapped = False
-        block.pool.count("reserved_bytes", -size)
+        pool.stats.remove("reserved_bytes", size)
         self._tell("segment_unmap", block)
-        self._file(self._merge(block))
-
-    @staticmethod
-    def _split(block: Block, size: int) -> Block:
-        """Cut a block down to `size`, and return the rest."""
-        rest = Block(block.pool, block.address + size, block.size - size, 0, block.mapped, block, block.after)
-        if rest.after is not None:
-            rest.after.before = rest
-        block.size, block.after = size, rest
-        return rest
-
-    def _merge(self, block: Block) -> Block:
-        if (before := block.before) is not None and not before.requested and before.mapped == block.mapped:
-            block = _join(self._unfile(before), block)
-        if (after := block.after) is not None and not after.requested and after.mapped == block.mapped:
-            block = _join(block, self._unfile(after))
-        return block
-
-    def _file(self, block: Block) -> Block:
-        if block.mapped:
-            insort(block.pool.free, (block.size, block.address, block))
-            self._count_free(block, +1)
-        else:
-            block.pool.unmapped.append(block)
-        return block
-
-    def _unfile(self, block: Block) -> Block:
-        if block.mapped:
-            del block.pool.free[bisect_left(block.pool.free, (block.size, block.address))]
-            self._count_free(block, -1)
-        else:
-            block.pool.unmapped.remove(block)
-        return block
-
-    def _count_free(self, block: Block, sign: int) -> None:
-        pool = block.pool
-        pool.cached += sign * block.size
-        if pool.expandable:
-            idle = sign * self._whole_pages(block)[1]
-        elif block.before is None and block.after is None:
-            idle = sign * block.size
-        else:
-            (_add if sign > 0 else _remove)(pool, "inactive_split", "inactive_split_bytes", block.size)
-            return
-        pool.idle += idle
-        if not self._users.get(pool.private):
-            self._idle += idle
-
-
-def _add(pool: Pool, count: str, total: str, size: int) -> None:
-    """`Pool.count` for one block and its bytes, written out since each request comes here several times."""
-    for stat in pool.stats[count]:
-        stat.allocated += 1
-        stat.current = level = stat.current + 1
-        if level > stat.peak:
-            stat.peak = level
-    for stat in pool.stats[total]:
-        stat.allocated += size
-        stat.current = level = stat.current + size
-        if level > stat.peak:
-            stat.peak = level
-
-
-def _remove(pool: Pool, count: str, total: str, size: int) -> None:
-    for stat in pool.stats[count]:
-        stat.freed += 1
-        stat.current -= 1
-    for stat in pool.stats[total]:
-        stat.freed += size
-        stat.current -= size
+        pool.put_merged(block)
 
 
 def _block_of(entry: Block | Successor) -> Block:
     block = entry.block if isinstance(entry, Successor) else entry
     assert block is not None
     return block
-
-
-def _join(first: Block, second: Block) -> Block:
-    first.size += second.size
-    first.after = second.after
-    if first.after is not None:
-        first.after.before = first
-    return first
-
-
-def _reach(block: Block) -> int:
-    return block.size + (block.after.size if block.after is not None and not block.after.mapped else 0)
