@@ -45,6 +45,31 @@ def test_a_fault_fails_one_test_and_records_nothing_of_it(project, doing, target
     assert project.stored_peaks() == {"test_last": 7}
 
 
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (
+            OSError("No space left"),
+            "*Cannot write the --memtrack-json report *: drafting it in the temporary*No space left",
+        ),
+        (ValueError("injected"), "*failed while writing *report.json:"),
+    ],
+)
+def test_a_report_that_fails_half_way_leaves_the_old_one(project, monkeypatch, error, message):
+    def pieces(run):
+        yield "{"
+        raise error
+
+    project.write("def test_it(memtrack): hold(7)")
+    project.run()
+    before = (project.path / "report.json").read_text()
+    monkeypatch.setattr("pytest_memtrack.reports.json_report.pieces", pieces)
+    result = project.pytester.runpytest("--memtrack-json=report.json")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines([message])
+    assert (project.path / "report.json").read_text() == before
+
+
 def test_a_fault_in_one_report_spares_the_others(project, monkeypatch):
     for target in ("json_report.pieces", "terminal.summary"):
         monkeypatch.setattr(f"pytest_memtrack.reports.{target}", lambda *args, **kwargs: 1 / 0)

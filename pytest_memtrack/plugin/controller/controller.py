@@ -145,6 +145,7 @@ class Controller:
         return tuple(recorder.changes)
 
     def _write_report(self, run: Run, name: str, path: Path) -> None:
+        stage = "drafting it in the temporary folder failed: "
         try:
             # A fault must not leave half a file, and a large report must not be held in memory.
             with tempfile.TemporaryFile(
@@ -152,9 +153,10 @@ class Controller:
             ) as draft:
                 draft.writelines(reports.FORMATS[name](run))
                 draft.seek(0)
+                stage = ""
                 _copy_report(draft, path)
         except OSError as error:
-            self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {error}")
+            self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {stage}{error}")
         except Exception:  # The other reports, and pytest's own, are still written.
             self._errors.append(_fault(path))
         else:
