@@ -129,7 +129,12 @@ def spawn(arguments, folder):
     """A process's output, and its cost with that of its children."""
     path = os.pathsep.join(filter(None, (str(ROOT), os.environ.get("PYTHONPATH"))))
     command = [sys.executable, *arguments]
-    environment = {**os.environ, "PYTHONPATH": path, "HF_HUB_OFFLINE": "1"}
+    environment = {
+        **os.environ,
+        "PYTHONPATH": path,
+        "HF_HUB_OFFLINE": "1",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
     with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
@@ -147,7 +152,7 @@ def without_start_up(workload, kind):
 def under_pytest(source):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_cost.py").write_text(source)
-        return spawn(["-m", "pytest", "-q", "-o", "asyncio_default_fixture_loop_scope=function"], folder)[1]
+        return spawn(["-m", "pytest", "-p", "memtrack", "-q"], folder)[1]
 
 
 # For each row: what is timed, what it is divided by, and the most that the ratio should be.
