@@ -1,6 +1,8 @@
 """Steps, garbage collection, and long runs."""
 
 import gc
+import math
+import sys
 import weakref
 
 import pytest
@@ -129,6 +131,20 @@ def test_garbage_does_not_pile_up_over_back_to_back_trackers(monkeypatch):
     monkeypatch.setattr("pytest_memtrack.tracking.events.gc._next_catch_up", 0)
     with Tracker():
         assert reference() is None
+
+
+@pytest.mark.parametrize(("growth", "collected"), [(0, False), (0.5, True)])
+def test_many_small_objects_of_garbage_do_not_wait_for_the_clock(monkeypatch, growth, collected):
+    monkeypatch.setattr("pytest_memtrack.tracking.events.gc._next_catch_up", 0)
+    with Tracker():
+        holder = nn.Identity()
+        holder.itself = [holder, [object() for _ in range(int(growth * sys.getallocatedblocks()))]]
+    gc.collect()  # It is still alive, and so too old for Python's next collections.
+    reference = weakref.ref(holder)
+    del holder
+    monkeypatch.setattr("pytest_memtrack.tracking.events.gc._next_catch_up", math.inf)
+    with Tracker():
+        assert (reference() is None) == collected
 
 
 def test_a_thousand_checkpointed_steps_grow_neither_the_program_nor_the_tracker(monkeypatch):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import inspect
+import math
 import sys
 import time
 from collections.abc import Callable
@@ -21,8 +22,10 @@ _SAFETY_THRESHOLD = 5_000_000
 _EARLY_STEPS = 8
 _FROZEN_BY_PYTHON = 2_000  # Python 3.12 keeps a few hundred immortal objects there itself.
 _SHARE_OF_TIME = 0.02
+_GROWTH = 1.25  # Python's own collector waits for the same.
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _next_catch_up = time.monotonic() + 10
+_most_blocks = math.inf
 
 
 def pause(patches: Patches) -> None:
@@ -45,12 +48,17 @@ def _freeze() -> Undo:
 
 
 def _catch_up() -> None:
-    """Freezing resets the collector's counters, so a run of tracked tests would never collect in full."""
-    global _next_catch_up
+    """Freezing resets the collector's counters, so a run of tracked tests would never collect in full.
+
+    The clock bounds garbage of a few large objects, such as tensors. It cannot bound many small ones, since
+    the more there are, the longer a collection takes and the later the next one is due.
+    """
+    global _next_catch_up, _most_blocks
     start = time.monotonic()
-    if start > _next_catch_up:
+    if start > _next_catch_up or sys.getallocatedblocks() > _most_blocks:
         gc.collect()
         _next_catch_up = start + (time.monotonic() - start) / _SHARE_OF_TIME
+        _most_blocks = sys.getallocatedblocks() * _GROWTH
 
 
 def _thaw_for_program(phase: str, info: dict[str, int]) -> None:
