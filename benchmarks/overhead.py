@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import gc
 import platform
+import random
 import statistics
 import sys
 import time
@@ -89,8 +90,10 @@ def compare(blocks, width, batch, tokens, rounds, *, peer):
         **({"MemTracker": within(mem_tracker)} if peer else {}),
     }
     times = {name: [] for name in contenders}
+    # In a fixed order, one contender can pay in every round for collecting the garbage of all.
+    order = random.Random(0)
     for round_number in range(rounds):
-        for name, run in contenders.items():
+        for name, run in order.sample(list(contenders.items()), len(contenders)):
             if name != "MemTracker" or round_number < SLOW_ROUNDS:
                 times[name].append(seconds(run))
     return times
