@@ -89,6 +89,26 @@ def test_rss_sees_arrays_and_workers_and_counts_shared_pages_once(run):
     assert "Child processes, such as a loader's workers" in tests["workers[True]"]["message"]
 
 
+def test_the_garbage_of_an_earlier_test_cancels_no_rise_in_rss(run):
+    tests = run("""
+        import gc, numpy, time
+
+        def test_earlier(memtrack):
+            cycle = [numpy.ones(300 * 2**20, numpy.uint8)]
+            cycle.append(cycle)
+            gc.collect()  # Now it is too old for Python's next collections.
+
+        @pytest.mark.mem_budget("150MiB", metric="rss")
+        def test_later():
+            gc.collect()
+            array = numpy.ones(200 * 2**20, numpy.uint8)
+            time.sleep(0.2)
+    """)
+    (finding,) = tests["later"]["findings"]
+    assert finding["metric"] == "rss"
+    assert 195 * MiB < finding["actual"] < 300 * MiB
+
+
 def test_rss_is_refused_where_it_would_mean_nothing(pytester):
     pytester.makepyfile("""
         import pytest

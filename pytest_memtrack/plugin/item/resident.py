@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import sys
 import threading
 import time
@@ -18,6 +19,7 @@ class ResidentMemory:
     """A child counts only for the pages that are its alone, so what it shares with us counts once."""
 
     def __init__(self) -> None:
+        gc.collect()  # Freed later, the garbage of earlier tests would cancel this one's rise.
         _return_free_heap()
         self._process = psutil.Process()
         self._stopped = threading.Event()
