@@ -45,20 +45,10 @@ def test_a_fault_fails_one_test_and_records_nothing_of_it(project, doing, target
     assert project.stored_peaks() == {"test_last": 7}
 
 
-@pytest.mark.parametrize(
-    ("error", "message"),
-    [
-        (
-            OSError("No space left"),
-            "*Cannot write the --memtrack-json report *: drafting it in the temporary*No space left",
-        ),
-        (ValueError("injected"), "*failed while writing *report.json:"),
-    ],
-)
-def test_a_report_that_fails_half_way_leaves_the_old_one(project, monkeypatch, error, message):
+def test_a_report_that_fails_half_way_leaves_the_old_one(project, monkeypatch):
     def pieces(run):
         yield "{"
-        raise error
+        raise ValueError("injected")
 
     project.write("def test_it(memtrack): hold(7)")
     project.run()
@@ -66,8 +56,21 @@ def test_a_report_that_fails_half_way_leaves_the_old_one(project, monkeypatch, e
     monkeypatch.setattr("pytest_memtrack.reports.json_report.pieces", pieces)
     result = project.pytester.runpytest("--memtrack-json=report.json")
     assert result.ret == pytest.ExitCode.TESTS_FAILED
-    result.stdout.fnmatch_lines([message])
+    result.stdout.fnmatch_lines(["*failed while writing *report.json:"])
     assert (project.path / "report.json").read_text() == before
+
+
+def test_a_report_needs_no_temporary_folder(project, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", None)  # So that it is restored.
+    project.write("""
+        import tempfile
+
+        def test_it(memtrack):
+            hold(7)
+            tempfile.tempdir = "gone"
+    """)
+    assert project.pytester.runpytest("--memtrack-json=report.json").ret == pytest.ExitCode.OK
+    assert '"peak": 7,' in (project.path / "report.json").read_text()
 
 
 def test_a_fault_in_one_report_spares_the_others(project, monkeypatch):

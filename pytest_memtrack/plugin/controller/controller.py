@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
+import gzip
+import io
 import os
 import shutil
-import tempfile
 import traceback
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
 
 import pytest
 
@@ -145,18 +145,10 @@ class Controller:
         return tuple(recorder.changes)
 
     def _write_report(self, run: Run, name: str, path: Path) -> None:
-        stage = "drafting it in the temporary folder failed: "
         try:
-            # A fault must not leave half a file, and a large report must not be held in memory.
-            with tempfile.TemporaryFile(
-                "w+", encoding="utf-8", errors="backslashreplace", newline=""
-            ) as draft:
-                draft.writelines(reports.FORMATS[name](run))
-                draft.seek(0)
-                stage = ""
-                _copy_report(draft, path)
+            _save_report(reports.FORMATS[name](run), path)
         except OSError as error:
-            self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {stage}{error}")
+            self._errors.append(f"Cannot write the --memtrack-{name} report {path}: {error}")
         except Exception:  # The other reports, and pytest's own, are still written.
             self._errors.append(_fault(path))
         else:
@@ -168,14 +160,19 @@ def _fault(output: object) -> str:
     return f"pytest-memtrack failed while writing {output}:\n{traceback.format_exc()}{advice}"
 
 
-def _copy_report(draft: IO[str], path: Path) -> None:
+def _save_report(pieces: Iterable[str], path: Path) -> None:
+    # Drafted first, so that a fault leaves no half of a file. Compressed, since it can be large.
+    draft = io.BytesIO()
+    with gzip.open(draft, "wt", 1, encoding="utf-8", errors="backslashreplace", newline="") as text:
+        text.writelines(pieces)
+    draft.seek(0)
     path.parent.mkdir(parents=True, exist_ok=True)
     # A step's summary is shared by all its commands. It may be a mount point, so it is not replaced.
     shared = path == Path(os.path.abspath(os.environ.get("GITHUB_STEP_SUMMARY", "")))
-    with path.open("a" if shared else "w", encoding="utf-8", newline="") as file:
+    with path.open("ab" if shared else "wb") as file, gzip.open(draft) as report:
         if shared and file.tell():
-            file.write("\n")
-        shutil.copyfileobj(draft, file)
+            file.write(b"\n")
+        shutil.copyfileobj(report, file)
 
 
 def _for_this_rank(path: Path) -> Path:
