@@ -133,6 +133,7 @@ def test_garbage_does_not_pile_up_over_back_to_back_trackers(monkeypatch):
         assert reference() is None
 
 
+@pytest.mark.skipif(not sys.getallocatedblocks(), reason="only Python's own allocator counts blocks")
 @pytest.mark.parametrize(("growth", "collected"), [(0, False), (0.5, True)])
 def test_many_small_objects_of_garbage_do_not_wait_for_the_clock(monkeypatch, growth, collected):
     monkeypatch.setattr("pytest_memtrack.tracking.events.gc._next_catch_up", 0)
