@@ -75,3 +75,19 @@ def test_a_compiled_model_stays_compiled(memtrack):
     assert len(compiled) == 1
     assert listed(memtrack, "all_reduce", "backward") == [("Net", MODEL)] * 2
     assert memtrack.current().categories == dict.fromkeys(("parameter", "gradient", "communication"), MODEL)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_the_pieces_of_a_graph_that_is_cut_at_buckets_are_not_modules(backend, memtrack):
+    pieces = []
+
+    def counting(graph, inputs):
+        pieces.append(graph)
+        return torch._dynamo.lookup_backend(backend)(graph, inputs)
+
+    net = Net()
+    for block in net.blocks:  # Dynamo allows no bucket under 1 MiB.
+        block.up, block.down = torch.nn.Linear(WIDTH, 4096), torch.nn.Linear(4096, WIDTH)
+    backward(DistributedDataParallel(torch.compile(net, backend=counting), bucket_cap_mb=1))
+    assert len(pieces) > 1
+    assert list(memtrack.modules) == NAMES

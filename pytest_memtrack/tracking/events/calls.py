@@ -22,7 +22,7 @@ from ...torchlib.private import next_sequence_number, no_torch_function, uncompi
 from ...torchlib.storages import find, sizes_by_device
 from ..meters import in_place
 from ..meters.thread_state import ThreadState
-from ..models.names import living
+from ..models.names import layers, living
 from ..state import State
 from .steps import StepDetector
 
@@ -42,7 +42,9 @@ class _Lease:
 
 
 def _is_compiler_output(module: nn.Module) -> bool:
-    return isinstance(module, GraphModule) and next(module.parameters(), None) is None
+    """A captured graph, or one of the pieces into which Dynamo cuts a graph at DDP's buckets."""
+    made = isinstance(module, GraphModule) or type(module).__module__ == private.DDP_GRAPH_SPLITTER
+    return made and next(module.parameters(), None) is None
 
 
 def _is_librarys_function(module: nn.Module) -> bool:
@@ -202,7 +204,8 @@ class CallRecorder:
         self, module: nn.Module, thread: ThreadState
     ) -> tuple[ModuleNode, bool, Any] | None:
         """The slow start of a call: of a module not seen before, or of an outermost one."""
-        if private.is_tracing() or _is_compiler_output(module):
+        # Dynamo wraps the graph that it has cut. An outermost wrapper is the user's, and starts a pass.
+        if private.is_tracing() or _is_compiler_output(layers(module)[-1] if thread.open_calls else module):
             return None
         if vars(module).get("_is_replica"):
             self._state.notes[_REPLICAS] = None
