@@ -30,7 +30,7 @@ from .tracking import summary
 from .tracking.hooks import install
 from .tracking.models.holdings import holdings
 from .tracking.models.preexisting import Preexisting
-from .tracking.session import Session
+from .tracking.session import Handle, Session
 
 _TRACKABLE = (torch.Tensor, nn.Module, torch.optim.Optimizer)
 Device = str | torch.device | None
@@ -47,6 +47,8 @@ class Tracker:
 
     Figures stay readable after the block. Entering it again starts afresh.
     """
+
+    _handle: Handle
 
     def __init__(self, meter: str = "tensors") -> None:
         if meter not in METERS:
@@ -70,7 +72,7 @@ class Tracker:
                 except BaseException:
                     install.end(session)
                     raise
-                self._session, self._modules = session, {}
+                self._session, self._handle, self._modules = session, Handle(session), {}
             session.track(self._preexisting)
         except BaseException:
             self.__exit__()
@@ -123,7 +125,7 @@ class Tracker:
         session, span = self._running("region"), Span(_checked(name))
         session.meter.mark((session.ledger.begin_region, span))
         try:
-            yield Region(session, span, device)
+            yield Region(self._handle, span, device)
         finally:
             if session.running:
                 session.meter.mark((session.ledger.end_region, span))
@@ -200,8 +202,8 @@ class Tracker:
 class Region:
     """What `Tracker.region` yields. Inside the block, its figures are those so far."""
 
-    def __init__(self, session: Session, span: Span, device: Device) -> None:
-        self._session, self._span, self._device = session, span, device
+    def __init__(self, handle: Handle, span: Span, device: Device) -> None:
+        self._handle, self._span, self._device = handle, span, device
 
     @property
     def peak(self) -> int:
@@ -214,7 +216,7 @@ class Region:
         return self._measure()[1]
 
     def _measure(self) -> tuple[int, int]:
-        with _synced(self._session) as session:
+        with _synced(self._handle.session) as session:
             return session.ledger.measure_region(self._span, _choose(session, self._device))
 
 

@@ -47,6 +47,9 @@ class Graphs:
         if not graphs:
             del self._by_thread[graph.thread]
 
+    def clear(self) -> None:
+        self._by_thread.clear()
+
     def find(self, thread: int, number: int) -> Call | None:
         graphs = self._by_thread.get(thread)
         if graphs is None and len(self._by_thread) == 1:  # The forward pass ran on another thread.

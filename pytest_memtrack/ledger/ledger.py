@@ -61,6 +61,13 @@ class Ledger:
             device_ledger.look()
             device_ledger.past.prune([watch.peak_tick for watch in device_ledger.watches.values()])
 
+    def discard(self) -> None:
+        """Free the records, which are in reference cycles with the ledger."""
+        for device_ledger in self.devices.values():
+            device_ledger.watches.clear()
+        for table in (self.devices, self.histories, self.garbage, self.spans, self.graphs):
+            table.clear()
+
     def has_unread_allocations(self) -> bool:
         return any(type(event) is Allocation and event.booked is None for event in self.log)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 
 from ..errors import MemtrackError
@@ -25,6 +26,7 @@ _NOT_REPORTED = (
 
 class Session(State):
     refresh_autotuners: Callable[[], None] = staticmethod(lambda: None)  # Replaced while any tracker runs.
+    handle: weakref.ref[Handle]
 
     def __init__(self, meter_name: str) -> None:
         super().__init__()
@@ -77,6 +79,16 @@ class Session(State):
                 self.meter.close()
                 self.patches.close()
 
+    @uncompiled
+    def discard(self, _: object) -> None:
+        """Left to Python's collector, a deep model's records bring on a full collection every few tests.
+
+        This can run as Python exits, when modules have lost their globals, so none of it may use any.
+        """
+        if not self.running:
+            for part in (self.ledger, self.registry, self.scanner, self.calls):
+                part.discard()
+
     def _refresh(self) -> None:
         self.observer.refresh()
         self.refresh_autotuners()
@@ -88,3 +100,12 @@ class Session(State):
 
     def _used_gpu(self) -> bool:
         return self.cuda_stats.has_risen() or any(device.startswith("cuda") for device in self.ledger.devices)
+
+
+class Handle:
+    """Whatever may still read a session's figures holds this. The session's records are freed with it."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        # Not `__del__`: if both are collected at once, the program's own finalizers may yet read figures.
+        session.handle = weakref.ref(self, session.discard)

@@ -65,6 +65,9 @@ class CallRecorder:
         self._scanner = state.scanner
         self._leases: deque[_Lease] = deque(maxlen=_RECENT_GRAPHS)
 
+    def discard(self) -> None:
+        self._leases.clear()
+
     @uncompiled
     def enter_module(self, module: nn.Module, args: Any, kwargs: Any) -> ThreadState | None:
         thread = self._state.state_for_this_thread()

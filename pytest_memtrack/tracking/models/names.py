@@ -169,6 +169,15 @@ class ModuleRegistry:
                 names.update(_named(root, _numbered(root.label, seen[root.label])))
         return names
 
+    def discard(self) -> None:
+        """Free the trees, whose parents and children are in reference cycles."""
+        pending = self._roots
+        while pending:
+            children = pending.pop().children
+            pending += children.values()
+            children.clear()
+        self.by_id.clear()
+
     def _parent_of(self, module: nn.Module) -> nn.Module | None:
         reference, label = self._parents.get(id(module), (None, ""))
         parent = reference() if reference is not None else None

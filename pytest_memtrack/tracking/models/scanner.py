@@ -64,6 +64,10 @@ class ModelScanner:
     def is_crowded(self) -> bool:
         return len(self._registry.starts) > _MANY_MODELS
 
+    def discard(self) -> None:
+        self._trees.clear()
+        self._owned.clear()
+
     def calling(self, root: ModuleNode) -> None:
         """An outermost call is beginning."""
         self._awaiting_backward[root] = self._awaiting_scan[root] = None
