@@ -13,7 +13,7 @@ from examples.models import GPT
 from pytest_memtrack import Tracker
 from pytest_memtrack.measurement import MODULE_METRICS, SNAPSHOT_POINTS
 
-from .truth import MiB, tracked
+from .truth import MiB, mib, tracked
 
 
 class Waves(nn.Module):
@@ -256,3 +256,23 @@ def test_a_module_that_holds_its_parent():
 def test_an_unknown_name_suggests_the_nearest():
     with pytest.raises(KeyError, match="no module named 'Wave'; the nearest are Waves"):
         tracked(lambda: Waves()(wave())).modules["Wave"]
+
+
+def test_a_wrapped_fx_module_of_the_users_is_not_taken_for_the_compilers():
+    class Table(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("values", mib(1))
+
+        def forward(self, x):
+            return x + self.values[0]
+
+    class Net(nn.Module):
+        def forward(self, x):
+            return table(x)
+
+    table = checkpoint_wrapper(torch.fx.symbolic_trace(Table()))
+    with Tracker() as t:
+        Net()(torch.ones(1))
+    assert list(t.modules) == ["Net", "Net.<Table>"]
+    assert t.peak().categories["buffer"] == MiB

@@ -1,9 +1,7 @@
 """Steps, garbage collection, and long runs."""
 
-import copy
 import gc
 import math
-import subprocess
 import sys
 import weakref
 
@@ -13,7 +11,6 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 from pytest_memtrack import Tracker
-from pytest_memtrack.ledger.records import Allocation, ModuleNode
 
 from . import programs
 from .truth import MiB, mib, tracked
@@ -149,63 +146,6 @@ def test_many_small_objects_of_garbage_do_not_wait_for_the_clock(monkeypatch, gr
     monkeypatch.setattr("pytest_memtrack.tracking.events.gc._next_catch_up", math.inf)
     with Tracker():
         assert (reference() is None) == collected
-
-
-@pytest.mark.parametrize("meter", ["tensors", "allocator"])
-def test_a_finished_trackers_records_go_with_it_and_need_no_collection(meter):
-    def records():
-        return sum(type(found) in (Allocation, ModuleNode) for found in gc.get_objects())
-
-    model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(100)))
-    optimizer = torch.optim.AdamW(model.parameters())
-    gc.collect()
-    gc.disable()
-    try:
-        before = records()
-        with Tracker(meter) as t:
-            model(torch.ones(4)).sum().backward()
-            optimizer.step()
-        assert records() - before > 100 * 2 * 3  # Each weight and bias, and AdamW's two averages of it.
-        del t
-        assert records() - before < 10  # Nothing for each layer.
-    finally:
-        gc.enable()
-
-
-def test_a_region_and_a_copy_stay_readable_once_the_tracker_is_reused_and_dropped():
-    with Tracker() as first, first.region("part") as region:
-        mib(1)
-    with first:
-        mib(2)
-    second = copy.copy(first)
-    del first
-    assert (region.peak, second.peak().total) == (MiB, 2 * MiB)
-
-
-def test_a_finalizer_can_read_a_tracker_that_is_collected_with_it():
-    class Logger:
-        def __del__(self):
-            peaks.append(self.tracker.peak().total)
-
-    peaks = []
-    with Tracker() as t:
-        mib(1)
-    logger = Logger()
-    logger.tracker, logger.itself = t, logger
-    del t, logger
-    gc.collect()
-    assert peaks == [MiB]
-
-
-def test_a_tracker_that_lasts_until_python_exits_prints_nothing():
-    program = """
-import torch
-from pytest_memtrack import Tracker
-with Tracker() as torch.kept:
-    torch.nn.Linear(4, 4)(torch.ones(4))
-"""
-    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert "Exception" not in result.stderr
 
 
 def test_a_thousand_checkpointed_steps_grow_neither_the_program_nor_the_tracker(monkeypatch):

@@ -22,7 +22,7 @@ from ...torchlib.private import next_sequence_number, no_torch_function, uncompi
 from ...torchlib.storages import find, sizes_by_device
 from ..meters import in_place
 from ..meters.thread_state import ThreadState
-from ..models.names import layers, living
+from ..models.names import living, wrapped
 from ..state import State
 from .steps import StepDetector
 
@@ -41,9 +41,16 @@ class _Lease:
         self._on_end()
 
 
+def _is_graph_piece(module: nn.Module) -> bool:
+    """One of the pieces into which Dynamo cuts a graph at DDP's buckets."""
+    return type(module).__module__ == private.DDP_GRAPH_SPLITTER
+
+
 def _is_compiler_output(module: nn.Module) -> bool:
-    """A captured graph, or one of the pieces into which Dynamo cuts a graph at DDP's buckets."""
-    made = isinstance(module, GraphModule) or type(module).__module__ == private.DDP_GRAPH_SPLITTER
+    """A captured graph, a piece of one, or the wrapper that Dynamo puts around a graph that it has cut."""
+    inner = wrapped(module)
+    is_cut = isinstance(inner, GraphModule) and any(map(_is_graph_piece, inner.children()))
+    made = is_cut or isinstance(module, GraphModule) or _is_graph_piece(module)
     return made and next(module.parameters(), None) is None
 
 
@@ -207,8 +214,7 @@ class CallRecorder:
         self, module: nn.Module, thread: ThreadState
     ) -> tuple[ModuleNode, bool, Any] | None:
         """The slow start of a call: of a module not seen before, or of an outermost one."""
-        # Dynamo wraps the graph that it has cut. An outermost wrapper is the user's, and starts a pass.
-        if private.is_tracing() or _is_compiler_output(layers(module)[-1] if thread.open_calls else module):
+        if private.is_tracing() or _is_compiler_output(module):
             return None
         if vars(module).get("_is_replica"):
             self._state.notes[_REPLICAS] = None
