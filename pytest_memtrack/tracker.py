@@ -72,7 +72,7 @@ class Tracker:
                 except BaseException:
                     install.end(session)
                     raise
-                self._session, self._handle, self._modules = session, Handle(session), {}
+                self._handle, self._session, self._modules = Handle(session), session, {}
             session.track(self._preexisting)
         except BaseException:
             self.__exit__()
@@ -196,7 +196,7 @@ class Tracker:
     def _reading(self) -> Any:
         if self._session is None:
             raise MemtrackError("Nothing has been measured yet: use `with Tracker() as t:` first.")
-        return _synced(self._session)
+        return _synced(self._handle)
 
 
 class Region:
@@ -216,7 +216,7 @@ class Region:
         return self._measure()[1]
 
     def _measure(self) -> tuple[int, int]:
-        with _synced(self._handle.session) as session:
+        with _synced(self._handle) as session:
             return session.ledger.measure_region(self._span, _choose(session, self._device))
 
 
@@ -229,7 +229,8 @@ class _Modules(dict[str, ModuleFigures]):
 
 
 @contextmanager
-def _synced(session: Session) -> Iterator[Session]:
+def _synced(handle: Handle) -> Iterator[Session]:
+    session = handle.session
     with session.lock:
         if not session.sync():
             raise MemtrackError(

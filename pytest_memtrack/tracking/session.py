@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import weakref
+import gc
 from collections.abc import Callable
 
 from ..errors import MemtrackError
@@ -26,7 +26,6 @@ _NOT_REPORTED = (
 
 class Session(State):
     refresh_autotuners: Callable[[], None] = staticmethod(lambda: None)  # Replaced while any tracker runs.
-    handle: weakref.ref[Handle]
 
     def __init__(self, meter_name: str) -> None:
         super().__init__()
@@ -79,16 +78,6 @@ class Session(State):
                 self.meter.close()
                 self.patches.close()
 
-    @uncompiled
-    def discard(self, _: object) -> None:
-        """Left to Python's collector, a deep model's records bring on a full collection every few tests.
-
-        This can run as Python exits, when modules have lost their globals, so none of it may use any.
-        """
-        if not self.running:
-            for part in (self.ledger, self.registry, self.scanner, self.calls):
-                part.discard()
-
     def _refresh(self) -> None:
         self.observer.refresh()
         self.refresh_autotuners()
@@ -103,9 +92,21 @@ class Session(State):
 
 
 class Handle:
-    """Whatever may still read a session's figures holds this. The session's records are freed with it."""
+    """Held by whatever is reading a session's figures, or may yet. The session's records are freed with it.
+
+    Left to Python's collector, a deep model's records would bring on a full collection every few tests.
+    """
+
+    # `__del__` can run as Python exits and modules lose their globals, so nothing that it calls may use any.
+    _collector_found = staticmethod(gc.is_finalized)
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        # Not `__del__`: if both are collected at once, the program's own finalizers may yet read figures.
-        session.handle = weakref.ref(self, session.discard)
+
+    @uncompiled
+    def __del__(self) -> None:
+        session = self.session
+        # If the collector found this, a finalizer of the program's in the same garbage may yet read figures.
+        if not session.running and not self._collector_found(self):
+            for part in (session.ledger, session.registry, session.scanner, session.calls):
+                part.discard()

@@ -171,7 +171,7 @@ class ModuleRegistry:
 
     def discard(self) -> None:
         """Free the trees, whose parents and children are in reference cycles."""
-        pending = self._roots
+        pending, self._roots = self._roots, []
         while pending:
             children = pending.pop().children
             pending += children.values()

@@ -1,0 +1,86 @@
+"""A tracker's records are freed as soon as nothing can read them, and no sooner."""
+
+import copy
+import gc
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from torch import nn
+
+from pytest_memtrack import Tracker
+from pytest_memtrack.ledger.records import Allocation, ModuleNode
+
+from .truth import MiB, mib
+
+
+@pytest.mark.parametrize("meter", ["tensors", "allocator"])
+def test_a_finished_trackers_records_go_with_it_and_need_no_collection(meter):
+    def records():
+        return sum(type(found) in (Allocation, ModuleNode) for found in gc.get_objects())
+
+    model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(100)))
+    optimizer = torch.optim.AdamW(model.parameters())
+    gc.collect()
+    gc.disable()
+    try:
+        before = records()
+        with Tracker(meter) as t:
+            model(torch.ones(4)).sum().backward()
+            optimizer.step()
+        assert records() - before > 100 * 2 * 3  # Each weight and bias, and AdamW's two averages of it.
+        del t
+        assert records() - before < 10  # Nothing for each layer.
+    finally:
+        gc.enable()
+
+
+def test_a_region_and_a_copy_stay_readable_once_the_tracker_is_reused_and_dropped():
+    with Tracker() as first, first.region("part") as region:
+        mib(1)
+    with first:
+        mib(2)
+    second = copy.copy(first)
+    del first
+    assert (region.peak, second.peak().total) == (MiB, 2 * MiB)
+
+
+@pytest.mark.parametrize("thread_lives_on", [False, True])
+def test_a_finalizer_can_read_a_tracker_that_is_collected_with_it(thread_lives_on):
+    class Logger:
+        def __del__(self):
+            peaks.append(self.tracker.peak().total)
+
+    peaks = []
+    with ThreadPoolExecutor(1) as pool:
+        with Tracker() as t:
+            mib(1)
+            if thread_lives_on:
+                pool.submit(int).result()
+        logger = Logger()
+        logger.tracker, logger.itself = t, logger
+        del t, logger
+        gc.collect()
+    assert peaks == [MiB]
+
+
+def test_a_read_that_is_under_way_outlasts_entering_the_tracker_again():
+    with Tracker() as t:
+        mib(1)
+    with t._reading() as session:  # Where another thread may be.
+        with t:
+            mib(2)
+        assert session.ledger.devices["cpu"].peak[0] == MiB
+
+
+def test_a_tracker_that_lasts_until_python_exits_prints_nothing():
+    program = """
+import torch
+from pytest_memtrack import Tracker
+with Tracker() as torch.kept:
+    torch.nn.Linear(4, 4)(torch.ones(4))
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert "Exception" not in result.stderr
