@@ -30,7 +30,7 @@ from .tracking import summary
 from .tracking.hooks import install
 from .tracking.models.holdings import holdings
 from .tracking.models.preexisting import Preexisting
-from .tracking.session import Handle, Session
+from .tracking.session import Handle, Session, discard_unreadable
 
 _TRACKABLE = (torch.Tensor, nn.Module, torch.optim.Optimizer)
 Device = str | torch.device | None
@@ -48,21 +48,24 @@ class Tracker:
     Figures stay readable after the block. Entering it again starts afresh.
     """
 
-    _handle: Handle
-
     def __init__(self, meter: str = "tensors") -> None:
         if meter not in METERS:
             raise ValueError(f"unknown meter {meter!r}; choose from {', '.join(METERS)}")
         self._meter = meter
-        self._session: Session | None = None
+        self._handle: Handle | None = None
         self._preexisting = Preexisting()
         self._modules: dict[str, _Modules] = {}  # By device, once they can no longer change.
+
+    @property
+    def _session(self) -> Session | None:
+        return self._handle.session if self._handle else None
 
     def __enter__(self: SomeTracker) -> SomeTracker:
         if self._session is not None and self._session.running:
             raise MemtrackError(
                 "This tracker is already running. To measure a part, use `with t.region(name)`."
             )
+        discard_unreadable()
         session = Session(self._meter)
         try:
             with signals.held():
@@ -72,7 +75,7 @@ class Tracker:
                 except BaseException:
                     install.end(session)
                     raise
-                self._handle, self._session, self._modules = Handle(session), session, {}
+                self._handle, self._modules = Handle(session), {}
             session.track(self._preexisting)
         except BaseException:
             self.__exit__()
@@ -123,6 +126,7 @@ class Tracker:
     def region(self, name: str, device: Device = None) -> Iterator[Region]:
         """Measure a block on every device, under a name. `device` is the one that the result describes."""
         session, span = self._running("region"), Span(_checked(name))
+        assert self._handle is not None
         session.meter.mark((session.ledger.begin_region, span))
         try:
             yield Region(self._handle, span, device)
@@ -194,7 +198,7 @@ class Tracker:
         return self._session
 
     def _reading(self) -> Any:
-        if self._session is None:
+        if self._handle is None:
             raise MemtrackError("Nothing has been measured yet: use `with Tracker() as t:` first.")
         return _synced(self._handle)
 

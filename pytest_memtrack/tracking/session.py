@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import gc
+import weakref
+from collections import deque
 from collections.abc import Callable
 
 from ..errors import MemtrackError
@@ -92,21 +93,23 @@ class Session(State):
 
 
 class Handle:
-    """Held by whatever is reading a session's figures, or may yet. The session's records are freed with it.
-
-    Left to Python's collector, a deep model's records would bring on a full collection every few tests.
-    """
-
-    # `__del__` can run as Python exits and modules lose their globals, so nothing that it calls may use any.
-    _collector_found = staticmethod(gc.is_finalized)
+    """Held by whatever is reading a session's figures, or may yet."""
 
     def __init__(self, session: Session) -> None:
         self.session = session
+        _recent.append((weakref.ref(self), weakref.ref(session)))
 
-    @uncompiled
-    def __del__(self) -> None:
-        session = self.session
-        # If the collector found this, a finalizer of the program's in the same garbage may yet read figures.
-        if not session.running and not self._collector_found(self):
+
+_recent: deque[tuple[weakref.ref[Handle], weakref.ref[Session]]] = deque(maxlen=8)
+
+
+def discard_unreadable() -> None:
+    """Free the records of recent sessions that have lost their handle.
+
+    Left to Python's collector, a deep model's would bring on a full collection every few tests. A finalizer
+    cannot do this, since Python would drop a Ctrl-C or a timeout that landed in it.
+    """
+    for handle, reference in list(_recent):
+        if handle() is None and (session := reference()) is not None and not session.running:
             for part in (session.ledger, session.registry, session.scanner, session.calls):
                 part.discard()

@@ -1,10 +1,15 @@
-"""A tracker's records are freed as soon as nothing can read them, and no sooner."""
+"""A tracker's records are freed by the next tracker once nothing can read them, and no sooner."""
 
+import _thread
 import copy
 import gc
+import signal
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import methodcaller
 
 import pytest
 import torch
@@ -16,14 +21,20 @@ from pytest_memtrack.ledger.records import Allocation, ModuleNode
 from .truth import MiB, mib
 
 
+def run_another():
+    with Tracker():
+        pass
+
+
 @pytest.mark.parametrize("meter", ["tensors", "allocator"])
-def test_a_finished_trackers_records_go_with_it_and_need_no_collection(meter):
+def test_a_finished_trackers_records_need_no_collection(meter, monkeypatch):
     def records():
         return sum(type(found) in (Allocation, ModuleNode) for found in gc.get_objects())
 
     model = nn.Sequential(*(nn.Linear(4, 4) for _ in range(100)))
     optimizer = torch.optim.AdamW(model.parameters())
     gc.collect()
+    monkeypatch.setattr(gc, "collect", lambda *_: 0)
     gc.disable()
     try:
         before = records()
@@ -32,6 +43,7 @@ def test_a_finished_trackers_records_go_with_it_and_need_no_collection(meter):
             optimizer.step()
         assert records() - before > 100 * 2 * 3  # Each weight and bias, and AdamW's two averages of it.
         del t
+        run_another()
         assert records() - before < 10  # Nothing for each layer.
     finally:
         gc.enable()
@@ -44,6 +56,7 @@ def test_a_region_and_a_copy_stay_readable_once_the_tracker_is_reused_and_droppe
         mib(2)
     second = copy.copy(first)
     del first
+    run_another()
     assert (region.peak, second.peak().total) == (MiB, 2 * MiB)
 
 
@@ -72,7 +85,23 @@ def test_a_read_that_is_under_way_outlasts_entering_the_tracker_again():
     with t._reading() as session:  # Where another thread may be.
         with t:
             mib(2)
+        run_another()
         assert session.ledger.devices["cpu"].peak[0] == MiB
+
+
+def test_an_interrupt_that_lands_as_a_tracker_is_dropped_is_raised():
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with Tracker() as t:
+            mib(1)
+        held, interrupt = [t], partial(_thread.interrupt_main, signal.SIGVTALRM)
+        del t
+        with pytest.raises(KeyboardInterrupt):
+            # No Python code runs between these two, so the signal is still waiting when the tracker goes.
+            list(map(methodcaller("__call__"), [interrupt, held.clear]))
+            time.sleep(0.01)
+    finally:
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def test_a_tracker_that_lasts_until_python_exits_prints_nothing():
