@@ -57,6 +57,7 @@ DataLoaderIterator: Any = torch.utils.data.dataloader._BaseDataLoaderIter
 pin_memory_loop: Any = torch.utils.data._utils.pin_memory._pin_memory_loop
 FROM_DLPACK = (_C, "_from_dlpack")
 RecomputationHook: Any = torch.utils.checkpoint._recomputation_hook
+TRACED_CONSTANT = "_tensor_constant"  # FX keeps such a tensor as a buffer, under this name and a number.
 DDP_GRAPH_SPLITTER = "torch._dynamo.backends.distributed"
 inductor_allocators: Any = _C._dynamo.guards
 INDUCTOR_ALLOCATORS = ("empty_strided_cpu", "empty_strided_cpu_pinned", "empty_strided_cuda")

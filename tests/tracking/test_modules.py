@@ -258,20 +258,22 @@ def test_an_unknown_name_suggests_the_nearest():
         tracked(lambda: Waves()(wave())).modules["Wave"]
 
 
-def test_a_wrapped_fx_module_of_the_users_is_not_taken_for_the_compilers():
+@pytest.mark.parametrize(("wrapped", "folded"), [(False, False), (True, False), (True, True)])
+def test_an_fx_module_of_the_users_is_not_taken_for_the_compilers(wrapped, folded):
     class Table(nn.Module):
         def __init__(self):
             super().__init__()
             self.register_buffer("values", mib(1))
 
         def forward(self, x):
-            return x + self.values[0]
+            return x + (self.values[0] if folded else self.values)  # FX makes the first a constant.
 
     class Net(nn.Module):
         def forward(self, x):
             return table(x)
 
-    table = checkpoint_wrapper(torch.fx.symbolic_trace(Table()))
+    traced = torch.fx.symbolic_trace(Table())
+    table = checkpoint_wrapper(traced) if wrapped else traced
     with Tracker() as t:
         Net()(torch.ones(1))
     assert list(t.modules) == ["Net", "Net.<Table>"]

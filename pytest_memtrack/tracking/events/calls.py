@@ -51,7 +51,13 @@ def _is_compiler_output(module: nn.Module) -> bool:
     inner = wrapped(module)
     is_cut = isinstance(inner, GraphModule) and any(map(_is_graph_piece, inner.children()))
     made = is_cut or isinstance(module, GraphModule) or _is_graph_piece(module)
-    return made and next(module.parameters(), None) is None
+    return made and not _holds_state(module)
+
+
+def _holds_state(graph: nn.Module) -> bool:
+    """As a user's traced model does. The compiler's graphs take weights as inputs, and keep constants."""
+    buffers = (name for name, _ in graph.named_buffers() if private.TRACED_CONSTANT not in name)
+    return next(graph.parameters(), None) is not None or any(buffers)
 
 
 def _is_librarys_function(module: nn.Module) -> bool:
