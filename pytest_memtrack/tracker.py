@@ -65,10 +65,10 @@ class Tracker:
             raise MemtrackError(
                 "This tracker is already running. To measure a part, use `with t.region(name)`."
             )
-        discard_unreadable()
         session = Session(self._meter)
         try:
             with signals.held():
+                discard_unreadable()
                 install.begin(session)
                 try:
                     session.start()

@@ -110,6 +110,6 @@ def discard_unreadable() -> None:
     cannot do this, since Python would drop a Ctrl-C or a timeout that landed in it.
     """
     for handle, reference in list(_recent):
-        if handle() is None and (session := reference()) is not None and not session.running:
+        if handle() is None and (session := reference()) is not None and session.is_idle():
             for part in (session.ledger, session.registry, session.scanner, session.calls):
                 part.discard()

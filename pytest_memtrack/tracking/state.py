@@ -53,6 +53,10 @@ class State:
         for thread in list(self._threads.values()):
             thread.muted += 1
 
+    def is_idle(self) -> bool:
+        """Whether it has stopped, and no thread that it followed can still be inside its code."""
+        return not self.running and not self._threads
+
     @contextmanager
     def following_thread(self, started_at: Site = NOWHERE) -> Iterator[None]:
         thread = ThreadState(Cursor(self.ledger), self.meter.mark)

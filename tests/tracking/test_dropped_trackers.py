@@ -6,6 +6,7 @@ import gc
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -17,6 +18,8 @@ from torch import nn
 
 from pytest_memtrack import Tracker
 from pytest_memtrack.ledger.records import Allocation, ModuleNode
+from pytest_memtrack.tracking.events import calls
+from pytest_memtrack.tracking.state import State
 
 from .truth import MiB, mib
 
@@ -64,6 +67,7 @@ def test_a_region_and_a_copy_stay_readable_once_the_tracker_is_reused_and_droppe
 def test_a_finalizer_can_read_a_tracker_that_is_collected_with_it(thread_lives_on):
     class Logger:
         def __del__(self):
+            run_another()
             peaks.append(self.tracker.peak().total)
 
     peaks = []
@@ -89,6 +93,27 @@ def test_a_read_that_is_under_way_outlasts_entering_the_tracker_again():
         assert session.ledger.devices["cpu"].peak[0] == MiB
 
 
+def test_a_thread_that_is_starting_a_call_outlasts_its_tracker(monkeypatch):
+    def slow_check(module):
+        entering.set()
+        stopped.wait(60)
+        return False
+
+    def discover(*args):
+        original(*args)
+        run_another()
+
+    entering, stopped, original = threading.Event(), threading.Event(), State.discover
+    monkeypatch.setattr(calls, "_is_compiler_output", slow_check)
+    monkeypatch.setattr(State, "discover", discover)
+    with ThreadPoolExecutor(1) as pool:
+        with Tracker():
+            result = pool.submit(nn.Identity(), 7)
+            entering.wait(60)
+        stopped.set()
+        assert result.result() == 7
+
+
 def test_an_interrupt_that_lands_as_a_tracker_is_dropped_is_raised():
     before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
     try:
@@ -101,6 +126,20 @@ def test_an_interrupt_that_lands_as_a_tracker_is_dropped_is_raised():
             list(map(methodcaller("__call__"), [interrupt, held.clear]))
             time.sleep(0.01)
     finally:
+        signal.signal(signal.SIGVTALRM, before)
+
+
+def test_an_interrupt_that_lands_as_the_next_tracker_frees_the_records_is_raised(monkeypatch):
+    with Tracker() as t:
+        nn.Linear(4, 4)(torch.ones(4))
+    monkeypatch.setattr(calls._Lease, "__del__", lambda _: signal.raise_signal(signal.SIGVTALRM))
+    before = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        del t
+        with pytest.raises(KeyboardInterrupt):
+            run_another()
+    finally:
+        monkeypatch.undo()
         signal.signal(signal.SIGVTALRM, before)
 
 
