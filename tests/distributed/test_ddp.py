@@ -77,8 +77,14 @@ def test_a_compiled_model_stays_compiled(memtrack):
     assert memtrack.current().categories == dict.fromkeys(("parameter", "gradient", "communication"), MODEL)
 
 
+@torch.compiler.assume_constant_result
+def constant():
+    return torch.ones(WIDTH)
+
+
 @pytest.mark.parametrize("backend", ["eager", "aot_eager"])
-def test_the_pieces_of_a_graph_that_is_cut_at_buckets_are_not_modules(backend, memtrack):
+@pytest.mark.parametrize("with_constant", [False, True])
+def test_the_pieces_of_a_graph_that_is_cut_at_buckets_are_not_modules(backend, with_constant, memtrack):
     pieces = []
 
     def counting(graph, inputs):
@@ -88,6 +94,9 @@ def test_the_pieces_of_a_graph_that_is_cut_at_buckets_are_not_modules(backend, m
     net = Net()
     for block in net.blocks:  # Dynamo allows no bucket under 1 MiB.
         block.up, block.down = torch.nn.Linear(WIDTH, 4096), torch.nn.Linear(4096, WIDTH)
+    if with_constant:  # Dynamo keeps it as a buffer of its graph.
+        net.blocks[0].register_forward_hook(lambda module, inputs, output: output * constant())
+    torch.compiler.reset()
     backward(DistributedDataParallel(torch.compile(net, backend=counting), bucket_cap_mb=1))
     assert len(pieces) > 1
     assert list(memtrack.modules) == NAMES

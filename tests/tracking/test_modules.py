@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import itertools
 
 import pytest
 import torch
@@ -12,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 from examples.models import GPT
 from pytest_memtrack import Tracker
 from pytest_memtrack.measurement import MODULE_METRICS, SNAPSHOT_POINTS
+from pytest_memtrack.tracking.hooks import install
 
 from .truth import MiB, mib, tracked
 
@@ -278,3 +280,21 @@ def test_an_fx_module_of_the_users_is_not_taken_for_the_compilers(wrapped, folde
         Net()(torch.ones(1))
     assert list(t.modules) == ["Net", "Net.<Table>"]
     assert t.peak().categories["buffer"] == MiB
+
+
+def test_a_graph_that_a_backend_returns_as_it_is_is_not_a_module():
+    net = torch.compile(nn.Sequential(nn.Linear(4, 4), nn.Tanh()), backend=lambda graph, inputs: graph)
+    with Tracker() as t:
+        net(torch.ones(4))
+    assert list(t.modules) == ["Sequential", "Sequential.0", "Sequential.1"]
+
+
+@pytest.mark.parametrize("read", [1, 2])
+def test_a_module_call_survives_a_tracker_that_stops_as_it_begins(read, monkeypatch):
+    """As on another thread. torch reads the slot that intercepts calls twice."""
+    reads = itertools.count(1)
+    model, x = nn.Identity(), torch.ones(1)
+    with Tracker() as t:
+        monkeypatch.setattr(install, "is_dynamo_compiling", lambda: next(reads) == read and t.__exit__())
+        assert model(x) is x
+    assert next(reads) == read + 1

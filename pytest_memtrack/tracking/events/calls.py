@@ -49,9 +49,14 @@ def _is_graph_piece(module: nn.Module) -> bool:
 def _is_compiler_output(module: nn.Module) -> bool:
     """A captured graph, a piece of one, or the wrapper that Dynamo puts around a graph that it has cut."""
     inner = wrapped(module)
-    is_cut = isinstance(inner, GraphModule) and any(map(_is_graph_piece, inner.children()))
-    made = is_cut or isinstance(module, GraphModule) or _is_graph_piece(module)
-    return made and not _holds_state(module)
+    graph = module if inner is None else inner
+    if _is_graph_piece(module) or (isinstance(graph, GraphModule) and _is_dynamos(graph)):
+        return next(module.parameters(), None) is None
+    return isinstance(module, GraphModule) and not _holds_state(module)
+
+
+def _is_dynamos(graph: GraphModule) -> bool:
+    return private.DYNAMO_GRAPH_MARK in vars(graph) or any(map(_is_graph_piece, graph.children()))
 
 
 def _holds_state(graph: nn.Module) -> bool:

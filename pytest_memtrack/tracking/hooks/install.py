@@ -30,6 +30,7 @@ from ..session import Session
 from .autotuning import Autotuning
 
 _UNSEEN_THREADS = "The test used other threads, and the allocator meter cannot see what they allocate."
+_LINE_THAT_TESTS_THE_SLOT = nn.Module.__call__.__code__.co_firstlineno + 1
 _RECORDERS = tuple(folder + os.sep for folder in (*events.__path__, *models.__path__))
 
 
@@ -123,7 +124,11 @@ class _CallInterceptor:
             return None
         if is_dynamo_compiling():
             return None
-        return MethodType(_call, module)
+        call = MethodType(_call, module)
+        # torch reads the slot to test it, and again to call it. Another thread may just have emptied it.
+        if not _shared.users and sys._getframe(1).f_lineno == _LINE_THAT_TESTS_THE_SLOT:
+            return module.__dict__.get("_compiled_call_impl")
+        return call
 
     def __set__(self, module: nn.Module, value: object) -> None:
         module.__dict__["_compiled_call_impl"] = value
