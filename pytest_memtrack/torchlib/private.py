@@ -58,6 +58,7 @@ pin_memory_loop: Any = torch.utils.data._utils.pin_memory._pin_memory_loop
 FROM_DLPACK = (_C, "_from_dlpack")
 RecomputationHook: Any = torch.utils.checkpoint._recomputation_hook
 TRACED_CONSTANT = "_tensor_constant"  # FX keeps such a tensor as a buffer, under this name and a number.
+COMPILER_PACKAGE = "torch._dynamo"
 DYNAMO_GRAPH_MARK = "compile_subgraph_reason"  # An attribute of each graph that Dynamo captures.
 DDP_GRAPH_SPLITTER = "torch._dynamo.backends.distributed"
 inductor_allocators: Any = _C._dynamo.guards

@@ -135,3 +135,23 @@ def test_a_leak_names_a_local_that_is_gone_when_the_test_ends(run):
         "That is a 4.00 KiB view, which pins its whole 16.00 KiB base: keep a .clone().",
     ]
     assert held(tests["cycle"])[1] == "The cycle holds Probe.saved"
+
+
+def test_a_cycle_is_named_though_a_variable_has_its_tensor_at_each_step(run):
+    tests = run("""
+        class Probe:
+            def __init__(self, saved):
+                self.saved, self.callback = saved, self.__init__
+
+        @no_leak
+        def test_logged():
+            model = nn.Linear(4, 256)
+            optimizer = torch.optim.SGD(model.parameters())
+            for _ in range(8):
+                logits = model(torch.ones(4))
+                Probe(logits)
+                logits.sum().backward()
+                optimizer.step()
+    """)
+    assert [finding["metric"] for finding in tests["logged"]["findings"]] == ["reference_cycle"]
+    assert held(tests["logged"])[1] == "The cycle holds Probe.saved"

@@ -1,9 +1,12 @@
 """The tracker's own garbage collections never make a run look better than it is."""
 
 import gc
+import itertools
 import sys
+import weakref
 
 import pytest
+import torch
 
 from pytest_memtrack import Tracker
 from pytest_memtrack.checks.budgets import check_budget
@@ -47,6 +50,137 @@ def test_the_programs_own_collection_frees_as_usual(meter, generation, every, ga
             if step % every == 0:
                 gc.collect(generation)
     assert (cyclic(t), figure(t)) == (garbage * MiB, peak * MiB)
+
+
+class Cycle:
+    def __init__(self, tensor):
+        self.itself, self.tensor = self, tensor
+
+
+def outlives_the_collection(end_step, collect):
+    cycle = Cycle(mib())
+    end_step()
+    collect()
+    return weakref.ref(cycle)
+
+
+def ends_before_the_collection(end_step, collect):
+    cycle = Cycle(mib())
+    end_step()
+    alive = weakref.ref(cycle)
+    del cycle
+    collect()
+    return alive
+
+
+def is_younger_than_its_tensor(end_step, collect):
+    tensor = mib()
+    collect()
+    alive = weakref.ref(Cycle(tensor))
+    end_step()
+    return alive
+
+
+@pytest.mark.parametrize(
+    ("step", "generations", "peak"),
+    [
+        (outlives_the_collection, [0], 12),
+        (outlives_the_collection, [1], 12),
+        (outlives_the_collection, [2], 2),
+        (outlives_the_collection, [1, 1, 1, 2], 5),
+        (ends_before_the_collection, [0], 1),
+        (ends_before_the_collection, [1], 1),
+        (is_younger_than_its_tensor, [1], 2),
+    ],
+)
+def test_a_young_collection_frees_what_it_would_untracked(meter, step, generations, peak):
+    def loop(end_step):
+        made, most, turns = [], 0, itertools.cycle(generations)
+        for _ in range(12):
+            most = max(most, 1 + sum(alive() is not None for alive in made))
+            made.append(step(end_step, lambda: gc.collect(next(turns))))
+        return most
+
+    gc.disable()
+    try:
+        assert loop(lambda: None) == peak
+        with Tracker(meter) as t:
+            loop(t.step)
+    finally:
+        gc.enable()
+    assert figure(t) == peak * MiB
+
+
+def closure_over(tensor):
+    def recurse():
+        return recurse, tensor
+
+    return lambda: tensor  # It shares the variable with `recurse`, which is garbage.
+
+
+SHARES = {
+    "the tensor": lambda tensor: (tensor, Cycle(tensor))[0],
+    "a view": lambda tensor: (tensor, Cycle(tensor[:1]))[0],
+    "a batch": lambda tensor: (batch := {"inputs": [tensor]}, Cycle(batch))[0],
+    "a variable": closure_over,
+}
+
+
+@pytest.mark.parametrize("share", SHARES)
+def test_a_cycle_counts_though_the_program_still_has_its_tensor_when_a_step_ends(meter, share):
+    def loop(end_step):
+        made = []
+        for _ in range(30):
+            tensor = mib()
+            made.append(weakref.ref(tensor.untyped_storage()))
+            kept = SHARES[share](tensor)
+            end_step()
+            del tensor, kept
+        return sum(alive() is not None for alive in made)
+
+    gc.disable()
+    try:
+        assert loop(lambda: None) == 30
+        with Tracker(meter) as t:
+            assert loop(t.step) == 1
+    finally:
+        gc.enable()
+    assert (t.peak().total, cyclic(t), figure(t)) == (2 * MiB, 29 * MiB, 30 * MiB)
+
+
+def test_one_cycle_around_a_lasting_tensor_costs_nothing(meter):
+    with Tracker(meter) as t:
+        lasting = mib()
+        Cycle(lasting)
+        for _ in range(20):
+            mib()
+            t.step()
+    assert (cyclic(t), figure(t)) == (0, 2 * MiB)
+
+
+def test_what_outlived_the_youngest_collection_goes_with_the_next_older():
+    with Tracker():
+        alive = outlives_the_collection(lambda: None, lambda: gc.collect(0))
+        gc.collect(1)
+        assert alive() is None
+
+
+def test_a_collect_that_was_imported_while_tracking_freezes_nothing_afterwards():
+    before = gc.get_freeze_count()
+    with Tracker():
+        from gc import collect
+    collect(1)
+    assert gc.get_freeze_count() <= before
+
+
+def test_the_compilers_young_collection_hides_no_cycle_from_the_tracker():
+    with Tracker() as t:
+        cycle = Cycle(mib())
+        torch.compile(lambda x: x.sin(), backend="eager")(torch.ones(1))
+        t.step()
+        del cycle
+        t.step()
+        assert (t.current().total, cyclic(t)) == (0, MiB)
 
 
 def test_garbage_after_the_peak_does_not_raise_it():

@@ -13,9 +13,12 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from types import FrameType
 
 from ...patches import Patches, Undo
+from ...torchlib.private import COMPILER_PACKAGE, uncompiled
+from .shared_garbage import Shared
 
 # Not off altogether: a test with no steps may still make garbage without end.
 _SAFETY_THRESHOLD = 5_000_000
@@ -34,6 +37,7 @@ def pause(patches: Patches) -> None:
         _catch_up()
         patches.add(gc, "freeze", _freeze)
         patches.append(gc, "callbacks", _thaw_for_program)
+        patches.wrap(gc, "collect", _keep_generations)
 
 
 def _raise_threshold() -> Undo:
@@ -67,6 +71,32 @@ def _thaw_for_program(phase: str, info: dict[str, int]) -> None:
         gc.unfreeze() if phase == "start" else gc.freeze()
 
 
+def _keep_generations(original: Callable[..., int]) -> Callable[[int], int]:
+    """Make the program's gc.collect(0) and gc.collect(1) free what they would untracked.
+
+    What outlives such a collection is too old for the next. It is frozen, so that ours spare it too.
+    """
+    previous = 2
+
+    @uncompiled
+    def collect(generation: int = 2) -> int:
+        nonlocal previous
+        found = original(generation)
+        # torch.compile collects too, but only in whichever test compiles first.
+        by_compiler = sys._getframe(1).f_globals.get("__package__") == COMPILER_PACKAGE
+        if Collector.running or by_compiler or _thaw_for_program not in gc.callbacks:
+            return found
+        if generation < 2:
+            if generation > previous:
+                gc.unfreeze()
+            found += Collector.run(original)  # Our own collections have aged what this one would have freed.
+            gc.freeze()
+        previous = generation
+        return found
+
+    return collect
+
+
 def is_programs_own(phase: str, info: dict[str, int]) -> bool:
     """For a callback of `gc`: whether the program is starting a collection. Python's own come by chance."""
     automatic = gc.isenabled() and 0 < gc.get_threshold()[0] < gc.get_count()[0]
@@ -76,15 +106,23 @@ def is_programs_own(phase: str, info: dict[str, int]) -> bool:
 def unreachable() -> list[object]:
     """The garbage that a collection would free now. It is left for the next one."""
     flags, start = gc.get_debug(), len(gc.garbage)
-    Collector.running = True
     gc.set_debug(flags | gc.DEBUG_SAVEALL)
     try:
-        gc.collect()
+        Collector.run(gc.collect)
         return gc.garbage[start:]
     finally:
         del gc.garbage[start:]
         gc.set_debug(flags)
-        Collector.running = False
+
+
+def _collect_keeping_shared() -> int:
+    if not (garbage := unreachable()):
+        return 0
+    shared = Shared(garbage)
+    del garbage
+    found = Collector.run(gc.collect)
+    shared.leave_as_garbage()
+    return found
 
 
 class ImportFrames:
@@ -122,16 +160,22 @@ class Collector:
         self._frees_storage = frees_storage
         self._empty_collections = 0
 
+    @staticmethod
+    def run(collect: Callable[[], int]) -> int:
+        """Run a collection that is not the program's."""
+        Collector.running = True
+        try:
+            return collect()
+        finally:
+            Collector.running = False
+
     def restart(self) -> None:
         self._empty_collections = 0
 
-    def collect(self, *, full: bool = False) -> bool:
-        """Whether it freed any tensor."""
+    def collect(self, *, full: bool = False, incidental: bool = False) -> bool:
+        """Whether it freed any tensor. `incidental` garbage is not the test's, and leaves nothing behind."""
         full |= self._empty_collections < _EARLY_STEPS or self._empty_collections.bit_count() == 1
-        Collector.running = True
-        try:
-            freed = self._frees_storage(lambda: gc.collect(2 if full else 1))
-        finally:
-            Collector.running = False
+        plain = partial(self.run, partial(gc.collect, 2 if full else 1))
+        freed = self._frees_storage(_collect_keeping_shared if full and not incidental else plain)
         self._empty_collections = 0 if freed else self._empty_collections + 1
         return freed

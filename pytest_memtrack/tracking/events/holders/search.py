@@ -15,6 +15,7 @@ from torch import Tensor
 from ....torchlib import graphs
 from ....torchlib.frames import HIDDEN, LIBRARY, USER, author_of
 from ....torchlib.storages import parts
+from ..shared_garbage import StandIn, is_plain_tensor
 
 _ATOMS = frozenset({type(None), bool, int, float, str, bytes})
 _MACHINERY = ("pytest_memtrack", "_pytest", "pluggy")
@@ -70,10 +71,15 @@ def find_cycle(garbage: list[object], targets: Mapping[int, object]) -> Cycle | 
     holders: dict[int, list[object]] = defaultdict(list)
     held: dict[int, list[object]] = {}
     ends = []
+    stand_ins = {id(value.held) for value in garbage if type(value) is StandIn}
     for value in garbage:
-        # The collector does not follow arrays, so they are never listed as garbage.
+        if id(value) in stand_ins:
+            continue
+        # Arrays are never listed as garbage, and nor is a tensor that a variable has too.
         children = [
-            child for child in gc.get_referents(value) if id(child) in inside or is_array(type(child))
+            child
+            for child in gc.get_referents(value)
+            if id(child) in inside or is_array(type(child)) or is_plain_tensor(child)
         ]
         held[id(value)] = children
         for child in children:
@@ -85,7 +91,11 @@ def find_cycle(garbage: list[object], targets: Mapping[int, object]) -> Cycle | 
     def forward(value: object) -> list[object]:
         return held.get(id(value), [])
 
-    end = max(ends, key=lambda value: sum(part.nbytes for part in parts(tensor_behind(value))))
+    def rank(value: object) -> tuple[bool, int]:
+        is_garbage = id(value) in inside or is_array(type(value))
+        return is_garbage, sum(part.nbytes for part in parts(tensor_behind(value)))
+
+    end = max(ends, key=rank)
     tried = 0
 
     def on_cycle(value: object) -> bool:
