@@ -149,9 +149,9 @@ class SharedPatches:
     def join(self, user: object) -> None:
         with _lock:
             if not self.users:
-                with Patches() as patches:
-                    self._install(patches)
-                    self._patches.push(patches.pop_all())
+                with ExitStack() as on_error:
+                    self._install(on_error.enter_context(self._patches))  # It may keep this, to add more.
+                    on_error.pop_all()
             self.users = (*self.users, user)
 
     def leave(self, user: object) -> None:

@@ -11,7 +11,7 @@ from torch import nn
 from torch.distributed.fsdp import fully_shard
 
 from pytest_memtrack import Tracker
-from pytest_memtrack.patches import Patches, active_patches
+from pytest_memtrack.patches import Patches, SharedPatches, active_patches
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
@@ -53,3 +53,11 @@ def test_a_tracker_outlives_one_that_started_before_it():
         (c.module, c.bytes) for c in second.collectives if (c.op, c.phase) == ("all_gather", "forward")
     ]
     assert gathered == [("Sequential.0", 440), ("Sequential.1", 440)]
+
+
+def test_a_shared_patch_that_is_made_late_comes_off_with_the_rest():
+    """As when a library is first imported while tracking."""
+    owner, given = SimpleNamespace(value=1), []
+    with SharedPatches(given.append).used_by(object()):
+        given[0].set(owner, "value", 2)
+    assert owner.value == 1
