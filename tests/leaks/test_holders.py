@@ -137,7 +137,7 @@ def test_a_leak_names_a_local_that_is_gone_when_the_test_ends(run):
     assert held(tests["cycle"])[1] == "The cycle holds Probe.saved"
 
 
-def test_a_cycle_is_named_though_a_variable_has_its_tensor_at_each_step(run):
+def test_a_cycle_is_named_though_it_shares_its_tensor_or_outlives_a_young_collection(run):
     tests = run("""
         class Probe:
             def __init__(self, saved):
@@ -152,6 +152,18 @@ def test_a_cycle_is_named_though_a_variable_has_its_tensor_at_each_step(run):
                 Probe(logits)
                 logits.sum().backward()
                 optimizer.step()
+
+        @pytest.mark.mem_budget("0B", metric="net")
+        def test_left():
+            probe = Probe(torch.ones(4))
+            gc.collect(1)
+
+        @no_leak
+        def test_too_old():
+            model = nn.Tanh()
+            for _ in range(8):
+                probe = Probe(model(torch.ones(4)))
+                gc.collect(1)
     """)
     assert [finding["metric"] for finding in tests["logged"]["findings"]] == ["reference_cycle"]
-    assert held(tests["logged"])[1] == "The cycle holds Probe.saved"
+    assert [held(test)[1:] for test in tests.values()] == [["The cycle holds Probe.saved"]] * 3

@@ -1,5 +1,7 @@
 """The tracker's own garbage collections never make a run look better than it is."""
 
+import collections
+import dataclasses
 import gc
 import itertools
 import sys
@@ -118,10 +120,16 @@ def closure_over(tensor):
     return lambda: tensor  # It shares the variable with `recurse`, which is garbage.
 
 
+@dataclasses.dataclass
+class Batch:
+    inputs: object
+
+
 SHARES = {
     "the tensor": lambda tensor: (tensor, Cycle(tensor))[0],
     "a view": lambda tensor: (tensor, Cycle(tensor[:1]))[0],
     "a batch": lambda tensor: (batch := {"inputs": [tensor]}, Cycle(batch))[0],
+    "a dataclass": lambda tensor: (batch := Batch(tensor), Cycle(batch))[0],
     "a variable": closure_over,
 }
 
@@ -146,6 +154,31 @@ def test_a_cycle_counts_though_the_program_still_has_its_tensor_when_a_step_ends
     finally:
         gc.enable()
     assert (t.peak().total, cyclic(t), figure(t)) == (2 * MiB, 29 * MiB, 30 * MiB)
+
+
+@pytest.mark.parametrize(("first", "every", "window"), [(9, 10, 0), (10, 1, 0), (0, 1, 10)])
+def test_shared_cycles_count_however_rare_or_late_they_are(meter, first, every, window):
+    logged, recent = range(first, 59, every), collections.deque(maxlen=window)
+    with Tracker(meter) as t:
+        for step in range(60):
+            tensor = mib()
+            recent.append(tensor)
+            if step in logged:
+                Cycle(tensor)
+            t.step()
+    assert figure(t) == len({*logged, 58, 59}) * MiB  # The last two overlap, as the variable is rebound.
+
+
+def test_looking_into_what_a_cycle_shares_runs_none_of_the_programs_code():
+    class Lazy(Batch):
+        inputs = property(lambda self: reads.append(self), lambda self, value: None)
+
+    reads = []
+    with Tracker() as t:
+        lazy = Lazy(None)
+        Cycle(lazy)
+        t.step()
+    assert reads == []
 
 
 def test_one_cycle_around_a_lasting_tensor_costs_nothing(meter):
@@ -215,3 +248,20 @@ def test_a_first_import_that_keeps_its_callers_frames_is_not_the_tests_garbage(t
         t.step()
     del sys.modules["keeps_frames"]
     assert (cyclic(t), t.current().total) == (0, 0)
+
+
+def test_nor_is_the_frame_of_a_generator_that_made_the_import(tmp_path, monkeypatch):
+    (tmp_path / "keeps_more.py").write_text("import sys\ndef f():\n    frame = sys._getframe()\nf()\n")
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def batches():
+        __import__("keeps_more")
+        batch = mib()
+        yield batch
+
+    with Tracker() as t:
+        (batch,) = batches()
+        t.step()
+        del batch
+    del sys.modules["keeps_more"]
+    assert t.current().total == 0

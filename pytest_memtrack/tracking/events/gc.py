@@ -11,7 +11,7 @@ import inspect
 import math
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 from types import FrameType
@@ -38,6 +38,7 @@ def pause(patches: Patches) -> None:
         patches.add(gc, "freeze", _freeze)
         patches.append(gc, "callbacks", _thaw_for_program)
         patches.wrap(gc, "collect", _keep_generations)
+        patches.set(Collector, "has_spared", False)
 
 
 def _raise_threshold() -> Undo:
@@ -82,15 +83,17 @@ def _keep_generations(original: Callable[..., int]) -> Callable[[int], int]:
     def collect(generation: int = 2) -> int:
         nonlocal previous
         found = original(generation)
-        # torch.compile collects too, but only in whichever test compiles first.
-        by_compiler = sys._getframe(1).f_globals.get("__package__") == COMPILER_PACKAGE
-        if Collector.running or by_compiler or _thaw_for_program not in gc.callbacks:
+        if Collector.running or _thaw_for_program not in gc.callbacks:
             return found
+        caller = sys._getframe().f_back
+        if caller and caller.f_globals.get("__package__") == COMPILER_PACKAGE:
+            return found  # torch.compile collects too, but only in whichever test compiles first.
         if generation < 2:
             if generation > previous:
                 gc.unfreeze()
             found += Collector.run(original)  # Our own collections have aged what this one would have freed.
             gc.freeze()
+            Collector.has_spared = True
         previous = generation
         return found
 
@@ -103,24 +106,34 @@ def is_programs_own(phase: str, info: dict[str, int]) -> bool:
     return phase == "start" and not Collector.running and not automatic
 
 
-def unreachable() -> list[object]:
-    """The garbage that a collection would free now. It is left for the next one."""
+def unreachable(generation: int = 2) -> list[object]:
+    """The garbage that a collection would free now. It is left for the next one, a generation older."""
     flags, start = gc.get_debug(), len(gc.garbage)
     gc.set_debug(flags | gc.DEBUG_SAVEALL)
     try:
-        Collector.run(gc.collect)
+        Collector.run(partial(gc.collect, generation))
         return gc.garbage[start:]
     finally:
         del gc.garbage[start:]
         gc.set_debug(flags)
 
 
-def _collect_keeping_shared() -> int:
-    if not (garbage := unreachable()):
+def unreachable_though_spared() -> list[object]:
+    """The same, with what outlived the program's young collections. That visits the whole heap."""
+    gc.unfreeze()
+    try:
+        return unreachable()
+    finally:
+        gc.freeze()
+
+
+def _collect_keeping_shared(full: bool, ignored: Container[int]) -> int:
+    garbage = unreachable(2 if full else 0)  # Each collection of ours leaves the young generations empty.
+    if full and not garbage:
         return 0
-    shared = Shared(garbage)
+    shared = Shared([each for each in garbage if id(each) not in ignored])
     del garbage
-    found = Collector.run(gc.collect)
+    found = Collector.run(partial(gc.collect, 2 if full else 1))
     shared.leave_as_garbage()
     return found
 
@@ -133,6 +146,7 @@ class ImportFrames:
 
     def __init__(self) -> None:
         self._modules = len(sys.modules)
+        self.not_cleared: set[int] = set()  # The ids of generators' frames, until the next collection.
 
     def release(self) -> None:
         if len(sys.modules) == self._modules:
@@ -146,7 +160,9 @@ class ImportFrames:
                     callers.add(frame)
                     frame = frame.f_back
         for frame in callers:
-            if not frame.f_code.co_flags & _RESUMABLE:  # Clearing would close it.
+            if frame.f_code.co_flags & _RESUMABLE:  # Clearing would close it.
+                self.not_cleared.add(id(frame))
+            else:
                 with suppress(RuntimeError):  # It is still running.
                     frame.clear()
 
@@ -155,6 +171,7 @@ class Collector:
     """Collects at step ends: in full while that frees tensors, and at doubling intervals once it does not."""
 
     running = False
+    has_spared = False  # Whether anything is frozen for having outlived a young collection of the program's.
 
     def __init__(self, frees_storage: Callable[[Callable[[], int]], bool]) -> None:
         self._frees_storage = frees_storage
@@ -172,10 +189,13 @@ class Collector:
     def restart(self) -> None:
         self._empty_collections = 0
 
-    def collect(self, *, full: bool = False, incidental: bool = False) -> bool:
-        """Whether it freed any tensor. `incidental` garbage is not the test's, and leaves nothing behind."""
+    def collect(self, *, full: bool, incidental: bool, ignored: Container[int]) -> bool:
+        """Whether it freed any tensor.
+
+        Garbage that is not the test's keeps nothing alive: all of it if `incidental`, or the `ignored` ids.
+        """
         full |= self._empty_collections < _EARLY_STEPS or self._empty_collections.bit_count() == 1
         plain = partial(self.run, partial(gc.collect, 2 if full else 1))
-        freed = self._frees_storage(_collect_keeping_shared if full and not incidental else plain)
+        freed = self._frees_storage(plain if incidental else partial(_collect_keeping_shared, full, ignored))
         self._empty_collections = 0 if freed else self._empty_collections + 1
         return freed

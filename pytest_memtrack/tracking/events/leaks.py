@@ -23,7 +23,7 @@ from ...torchlib.storages import find, parts
 from ..meters.cuda_stats import CudaStats
 from ..meters.tensors import TensorMeter
 from ..state import State
-from .holders import chain_to, cycles_around
+from .holders import chain_to, cycles_around, spared_cycle
 
 # The low end of what a node takes once backward has freed its tensors. docs/leaks.md has the measurement.
 BYTES_PER_NODE = 600
@@ -202,7 +202,8 @@ class LeakWatcher:
                 subject = oldest.subject()
                 if subject is not None and (found.kind == "graph" or self._allocations):
                     self._searches += 1
-                    self._holders[group] = chain_to({id(subject): subject}, {})
+                    targets = {id(subject): subject}
+                    self._holders[group] = chain_to(targets, {}) or spared_cycle(targets)
 
 
 def _groups_by_size(accumulation: Accumulation) -> list[object]:

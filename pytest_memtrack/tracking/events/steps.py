@@ -119,7 +119,9 @@ class StepDetector:
         for state in states:
             state.meter.mark((state.ledger.begin_collection,))
         leaks = None if compiled else self.leaks
-        freed = collector.collect(full=leaks is not None and leaks.before_collection(), incidental=compiled)
+        full = leaks is not None and leaks.before_collection()
+        freed = collector.collect(full=full, incidental=compiled, ignored=self._import_frames.not_cleared)
+        self._import_frames.not_cleared.clear()
         if leaks is not None:
             leaks.collections_that_freed += freed
         for state in states:
