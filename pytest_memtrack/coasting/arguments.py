@@ -9,10 +9,10 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from ..simulation.tensor import SimulatedTensor
 from ..simulation.values import values
 from ..simulation.values.backing import Backing, backing
 from ..simulation.values.lazy import Lazy, for_real
+from ..torchlib.fakes import is_plain_simulated
 from .model_state import ModelState, torch_settings
 from .nesting import Parts, Unskippable
 from .sizes import Sizes
@@ -21,7 +21,7 @@ from .sizes import Sizes
 class Call:
     def __init__(self, module: nn.Module, parts: Parts) -> None:
         self.parts = parts
-        if any(type(tensor) is not SimulatedTensor for tensor in parts.tensors):
+        if not all(map(is_plain_simulated, parts.tensors)):
             raise Unskippable
         self.roots = [module, *parts.opaque]
         self.state = ModelState(self.roots)
@@ -33,7 +33,7 @@ class Call:
     @property
     def sources(self) -> list[Tensor]:
         """The tensors whose values the call could read."""
-        return self.parts.tensors + [t for t in self.state.tensors if type(t) is SimulatedTensor]
+        return self.parts.tensors + list(filter(is_plain_simulated, self.state.tensors))
 
     def key(self, read: set[int]) -> tuple[object, ...]:
         """`read` holds the `sources` whose values such calls have read. A mask's count joins `sizes`."""

@@ -18,11 +18,11 @@ from ..ledger.records import GRADIENT, NOWHERE, Allocation, Claim, ModuleNode, S
 from ..simulation.gpu.allocator import CachingAllocator
 from ..simulation.gpu.blocks import Block
 from ..simulation.gpu.settings import SMALL_REQUEST
-from ..simulation.ops.mode import the_mode
 from ..simulation.ops.shape_cache import New
 from ..simulation.state import Run
-from ..simulation.tensor import META, SimulatedTensor, wrap
+from ..simulation.tensor import META, wrap
 from ..simulation.values.backing import Backing, backing
+from ..torchlib.fakes import is_plain_simulated
 from ..torchlib.private import no_torch_dispatch, uncompiled
 from ..torchlib.storages import device_name, rounded
 from ..tracking.meters.tensors import TensorMeter
@@ -210,7 +210,7 @@ class Gauge:
     def new_tensor(self, plan: New, site: Site) -> Tensor:
         """A tensor of unknown values, made several times faster than by an op."""
         with no_torch_dispatch():
-            tensor = plan.build(the_mode(), ())
+            tensor = plan.build(())
         storage, device = tensor.untyped_storage(), device_name(plan.device)
         if (thread := self.session.state_for_this_thread()) is not None:
             size = rounded(storage.nbytes(), device)
@@ -256,9 +256,7 @@ class Gauge:
         storage: Any = meta.untyped_storage()
         record = storage.simulated = Backing(form.device)
         record.run = self.run
-        return wrap(the_mode(), meta, form.device), new_allocation(
-            storage, self._forget_gradient, 0, "", None
-        )
+        return wrap(meta, form.device), new_allocation(storage, self._forget_gradient, 0, "", None)
 
     def take_back(self, gradient: Tensor) -> None:
         """Keeps a dropped gradient for the next step, if it is still owed and nothing is known of it."""
@@ -295,7 +293,7 @@ class GradientForm(NamedTuple):
     @classmethod
     def of(cls, gradient: Any, allocation: Allocation | None, tape: Tape) -> GradientForm:
         inner, wrapper = local(gradient), None
-        if type(inner) is not SimulatedTensor or inner.device.type != "cuda":
+        if not is_plain_simulated(inner) or inner.device.type != "cuda":
             raise Unskippable
         if inner is not gradient:
             (name, *others), context = gradient.__tensor_flatten__()

@@ -8,6 +8,7 @@ devices. Over a large model's parameters, that is most of a skipped step. So suc
 from __future__ import annotations
 
 import sys
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -15,8 +16,7 @@ import torch
 from torch import Tensor
 
 from ..patches import Patches
-from ..simulation.tensor import SimulatedTensor
-from ..simulation.values.attributes import all_attributes
+from ..torchlib.fakes import is_simulated
 from ..torchlib.private import has_compiled, no_torch_dispatch, storage_use_count, uncompiled
 from ..torchlib.storages import autograd_nodes
 
@@ -25,31 +25,55 @@ _OWN_REFERENCES = 2  # A variable, and the argument of `getrefcount`.
 _OWN_USES = 2  # Of a storage: its tensor, and its Python object.
 
 
+class _Loan(weakref.ref[Tensor]):
+    """Lasts until its parameter drops the gradient, or is freed."""
+
+    __slots__ = ("gradient", "key")
+    gradient: Tensor
+    key: int
+
+
+_loans: dict[int, _Loan] = {}  # By the id of the parameter.
+
+
+class _Grad:
+    """Stands for `Tensor.grad`."""
+
+    def __init__(self, take_back: Callable[[Tensor], None]) -> None:
+        self._take_back = take_back
+
+    @uncompiled
+    def __get__(self, tensor: Tensor | None, kind: object = None) -> Any:
+        loan = _loans.get(id(tensor))
+        return _grad.__get__(tensor, kind) if loan is None else loan.gradient
+
+    @uncompiled
+    def __set__(self, tensor: Tensor, value: Tensor | None = None) -> None:
+        _grad.__set__(tensor, value)
+        if id(tensor) in _loans:
+            gradient = _loans.pop(id(tensor)).gradient
+            if sys.getrefcount(gradient) <= _OWN_REFERENCES and _is_unshared(gradient):
+                self._take_back(gradient)
+
+    __delete__ = __set__
+
+
 def install(patches: Patches, take_back: Callable[[Tensor], None]) -> None:
     """`take_back` is given each lent gradient that the program drops, if nothing else refers to it."""
-    read = _grad.__get__
+    patches.update(Tensor, grad=_Grad(take_back), _grad=_Grad(take_back))
+    patches.callback(_loans.clear)
 
-    @uncompiled
-    def get(tensor: Any) -> Any:
-        return read(tensor) if tensor._lent_grad is None else tensor._lent_grad
 
-    @uncompiled
-    def set_(tensor: Any, value: Tensor | None = None) -> None:
-        _grad.__set__(tensor, value)
-        if (gradient := tensor._lent_grad) is not None:
-            del tensor._lent_grad
-            if sys.getrefcount(gradient) <= _OWN_REFERENCES and _is_unshared(gradient):
-                take_back(gradient)
-
-    patches.update(
-        SimulatedTensor, _lent_grad=None, grad=property(get, set_, set_), _grad=property(get, set_)
-    )
+@uncompiled
+def _end_loan(loan: _Loan) -> None:
+    _loans.pop(loan.key, None)
 
 
 def lend(parameter: Any, gradient: Tensor, leaves: set[int]) -> None:
     """C++ reads `.grad` for the `leaves` of the backward pass under way, and in Dynamo's guards."""
-    if isinstance(parameter, SimulatedTensor) and id(parameter) not in leaves and not has_compiled():
-        all_attributes(parameter)["_lent_grad"] = gradient
+    if is_simulated(parameter) and id(parameter) not in leaves and not has_compiled():
+        loan = _loans[id(parameter)] = _Loan(parameter, _end_loan)
+        loan.gradient, loan.key = gradient, id(parameter)
     else:
         parameter.grad = gradient
 
@@ -60,8 +84,8 @@ def hand_to_autograd(outputs: object) -> set[int]:
     leaves = [node.variable for node in autograd_nodes(outputs) if hasattr(node, "variable")]
     with no_torch_dispatch():
         for leaf in leaves:
-            if (gradient := getattr(leaf, "_lent_grad", None)) is not None:
-                leaf.grad = gradient
+            if id(leaf) in _loans:
+                leaf.grad = _loans[id(leaf)].gradient
     return set(map(id, leaves))
 
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from ..ledger.records import ACTIVATION, Allocation
-from ..simulation.tensor import SimulatedTensor
 from ..simulation.values.backing import Origin, backing
+from ..torchlib.fakes import is_plain_simulated
 from ..torchlib.private import uncompiled
 from .arguments import Call, Reads
 from .gauge import Gauge, GradientForm, Piece, Watch, local
@@ -95,7 +95,7 @@ class Recording:
 
     def _describe(self, outputs: list[Tensor], made: set[Allocation]) -> list[Output]:
         for tensor in outputs:
-            if type(tensor) is not SimulatedTensor or (tensor.requires_grad and tensor.is_leaf):
+            if not is_plain_simulated(tensor) or (tensor.requires_grad and tensor.is_leaf):
                 raise Unskippable
             record, allocation = backing(tensor), self._gauge.allocation_of(tensor)
             # A stand-in has no known values, and cannot be a view of an older tensor.

@@ -12,6 +12,7 @@ import torch
 from ..patches import Patches
 from ..torchlib import c10d
 from ..torchlib.c10d import undeclared
+from ..torchlib.fakes import is_fake
 from ..torchlib.ops import tensors_in
 from ..torchlib.private import TorchDispatchMode, no_modes, uncompiled, unset_fake_temporarily
 from . import broadcasts, objects
@@ -57,7 +58,7 @@ def patch(patches: Patches) -> None:
 
 def _unless_fake_parameters(verify: Callable[..., Any]) -> Callable[..., Any]:
     def verify_shapes(group: Any, tensors: list[torch.Tensor], *args: Any, **kwargs: Any) -> Any:
-        return None if any(map(c10d.is_fake, tensors)) else verify(group, tensors, *args, **kwargs)
+        return None if any(map(is_fake, tensors)) else verify(group, tensors, *args, **kwargs)
 
     return verify_shapes
 
@@ -68,10 +69,10 @@ def _with_real_ranks(initialise: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(initialise)
     def initialise_mesh(*args: Any, **kwargs: Any) -> None:
         ranks = kwargs.get("_rank_map")
-        if ranks is not None and c10d.is_fake(ranks) and kwargs.get("_root_mesh") is None:
+        if ranks is not None and is_fake(ranks) and kwargs.get("_root_mesh") is None:
             with no_modes():  # The rank map comes from init_device_mesh, which counts from zero.
                 kwargs["_rank_map"] = torch.arange(ranks.numel(), dtype=ranks.dtype, device="cpu")
-        given_fake = any(map(c10d.is_fake, tensors_in([*args, *kwargs.values()])))
+        given_fake = any(map(is_fake, tensors_in([*args, *kwargs.values()])))
         with nullcontext() if given_fake else unset_fake_temporarily():
             initialise(*args, **kwargs)
 
@@ -96,7 +97,7 @@ class _RealIndices(TorchDispatchMode):
         tensors = tensors_in(args)
         if not tensors and kwargs.get("dtype") == torch.int32:
             kwargs = {**kwargs, "device": torch.device("cpu")}
-        elif not tensors or any(map(c10d.is_fake, tensors)):
+        elif not tensors or any(map(is_fake, tensors)):
             return op(*args, **kwargs)
         with no_modes():
             return op(*args, **kwargs)

@@ -12,6 +12,7 @@ import torch.distributed as dist
 
 from ..patches import Patches, SharedPatches
 from ..torchlib import c10d
+from ..torchlib.fakes import fake_device, is_fake
 from . import fake_group, gloo
 from .calls import IN_PLACE, Call
 
@@ -57,8 +58,7 @@ _unwaited: weakref.WeakValueDictionary[int, _Result] = weakref.WeakValueDictiona
 
 
 def _is_on_gpu(tensor: torch.Tensor) -> bool:
-    """Within a kernel a fake tensor's `device` is meta."""
-    return getattr(tensor, "fake_device", tensor.device).type == "cuda"
+    return (fake_device(tensor) if is_fake(tensor) else tensor.device).type == "cuda"
 
 
 def _then_release(wait: Callable[..., bool]) -> Callable[..., bool]:

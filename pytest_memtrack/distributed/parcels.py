@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 import torch.distributed as dist
 
-from ..torchlib import c10d
+from ..torchlib.fakes import is_fake
 from ..torchlib.private import unset_fake_temporarily
 
 
@@ -47,7 +47,7 @@ class _Pickler(pickle.Pickler):
     tensors: dict[int, torch.Tensor]
 
     def persistent_id(self, obj: Any) -> int | None:
-        return id(self.tensors.setdefault(id(obj), obj)) if c10d.is_fake(obj) else None
+        return id(self.tensors.setdefault(id(obj), obj)) if is_fake(obj) else None
 
 
 class _Unpickler(pickle.Unpickler):

@@ -20,7 +20,7 @@ from ..runtime.signals import deliver_between_ops, deliver_dropped
 from ..sizes import format_size
 from ..torchlib.forking import start_autograd_without_threads
 from ..torchlib.seeding import weights_loaded_in_order
-from . import adapters
+from . import adapters, real_classes
 from .adapters.base import SimulationAdapter
 from .adapters.torch.real_modules import RealModules
 from .cuda import api, attention, install
@@ -103,6 +103,7 @@ class Simulation:
 
     def _begin(self, patches: Patches, card: Card | None) -> None:
         mode = the_mode()
+        real_classes.install(mode)
         patches.set(Current, "active", True)
         patches.set(Refusal, "listener", self._caveats.refusals.add)
         patches.callback(mode.forget_backend_choices)

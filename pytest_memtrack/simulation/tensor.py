@@ -1,13 +1,12 @@
-"""A fake tensor that ordinary training code cannot tell from a real one."""
+"""Makes simulated tensors, and gives them the methods that would read a real one's data."""
 
 from __future__ import annotations
 
 import copy
-import ctypes
 import re
+from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cache
-from operator import attrgetter
 from typing import Any
 
 import torch
@@ -15,15 +14,8 @@ from torch import Tensor
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ..errors import Refusal
-from ..torchlib import features
+from ..torchlib.fakes import is_simulated, wraps_tensors
 from .state import Current
-from .values.attributes import (
-    OwnAttributes,
-    all_attributes,
-    fake_attributes,
-    set_all_attributes,
-    set_own_attributes,
-)
 from .values.backing import Certainty, Origin, backing
 from .values.caveats import Basis, Caveats
 from .values.lazy import for_real
@@ -35,13 +27,11 @@ MAP_LOCATION: ContextVar[Any] = ContextVar("map_location", default=None)  # Of t
 _MAX_PICKLED = 2**20  # A simulated checkpoint stays small.
 _make_subclass: Any = torch._C.TensorBase._make_subclass
 _data: Any = torch._C.TensorBase.data
+set_class: Callable[[Tensor, type], None] = vars(object)["__class__"].__set__  # Past any `__setattr__`.
 
 
 class SimulatedTensor(FakeTensor):
-    if features.FAKE_DEVICE_IS_A_PROPERTY:  # Each op reads it several times, so avoid a Python getter.
-        fake_device = property(attrgetter("_fake_device"), vars(FakeTensor)["fake_device"].fset)
-
-    __dict__ = property(OwnAttributes, set_own_attributes)
+    """The methods of simulated tensors. Those have this class only within `real_classes.as_fake_tensors`."""
 
     def item(self) -> Any:
         return to_python(self, "item")
@@ -76,7 +66,7 @@ class SimulatedTensor(FakeTensor):
         """torch would start CUDA to look up a name such as "torch.cuda.LongTensor"."""
         name = f"{dtype.__module__}.{dtype.__name__}" if hasattr(dtype, "is_cuda") else dtype
         if not isinstance(name, str) or not re.fullmatch(r"torch\.cuda\.\w+Tensor", name):
-            return super().type(dtype, non_blocking, **options)
+            return Tensor.type(self, dtype, non_blocking, **options)
         kind = getattr(torch, name.rpartition(".")[2])
         return self.to(self.device if self.is_cuda else "cuda", kind.dtype, non_blocking, **options)
 
@@ -111,19 +101,14 @@ class SimulatedTensor(FakeTensor):
 
     def __getitem__(self, index: Any) -> Any:
         index = tuple(map(_any_position, index)) if type(index) is tuple else _any_position(index)
-        return super().__getitem__(index)
+        return Tensor.__getitem__(self, index)
+
+    def tensor_split(self, *args: Any, **kwargs: Any) -> Any:
+        return torch.tensor_split(self, *args, **kwargs)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         known = self.tolist() if self.numel() <= _MAX_PICKLED and is_known(self) else None
-        parameter = isinstance(self, torch.nn.Parameter)
-        return unpickle, (
-            tuple(self.shape),
-            self.dtype,
-            str(self.device),
-            known,
-            self.requires_grad,
-            parameter,
-        )
+        return unpickle, (tuple(self.shape), self.dtype, str(self.device), known, self.requires_grad)
 
     def record_stream(self, s: Any) -> None:
         """FSDP calls this with dispatch modes off."""
@@ -144,39 +129,21 @@ class SimulatedTensor(FakeTensor):
         if not self.is_leaf:
             raise RuntimeError("Only Tensors created explicitly by the user support the deepcopy protocol")
         twin = memo[id(self)] = self.detach().clone().requires_grad_(self.requires_grad)
-        twin.__class__ = type(self)
-        if all_attributes(self).get("_is_param"):
-            twin._is_param = True
+        set_class(twin, type(self))
         twin.grad = copy.deepcopy(self.grad, memo)
         twin.__dict__.update(copy.deepcopy(vars(self), memo))
         return twin
 
 
-def _no_sequence(cls: type[Any]) -> type[Any]:
-    """Defining `__getitem__` makes a class a sequence to C code, which a real tensor is not.
-
-    `torch.tensor([scalar, ...])` would then ask each scalar for its length. Python cannot undo it.
-    """
-    word = ctypes.sizeof(ctypes.c_void_p)
-    tp_as_sequence = ctypes.c_size_t.from_address(id(cls) + object.__basicsize__ + 11 * word).value
-    ctypes.c_void_p.from_address(tp_as_sequence + 3 * word).value = None  # sq_item.
-    return cls
-
-
-_no_sequence(SimulatedTensor)
-
-
 def _any_position(index: Any) -> Any:
     """Which element a single unknown integer picks makes no difference to the shape."""
-    scalar = isinstance(index, SimulatedTensor) and index.dim() == 0 and is_integer(index)
+    scalar = is_simulated(index) and index.dim() == 0 and is_integer(index)
     if isinstance(index, PlaceholderInt) or (scalar and certainty(index) <= Certainty.GUESSED):
         return 0
     return index
 
 
-def unpickle(
-    shape: Any, dtype: torch.dtype, device: str, known: Any, requires_grad: bool, parameter: bool
-) -> Any:
+def unpickle(shape: Any, dtype: torch.dtype, device: str, known: Any, requires_grad: bool) -> Any:
     if not Current.active:
         raise Refusal("This tensor was saved in a simulation, so it has no data to load.")
     location = MAP_LOCATION.get()
@@ -190,59 +157,40 @@ def unpickle(
         backing(tensor).forget()
     else:
         tensor = torch.tensor(known, dtype=dtype, device=device).view(shape)
-    return torch.nn.Parameter(tensor, requires_grad) if parameter else tensor.requires_grad_(requires_grad)
+    return tensor.requires_grad_(requires_grad)
 
 
 def address(storage: torch.UntypedStorage) -> int:
     return storage._cdata << 16 if storage.nbytes() else 0
 
 
-def wrap(mode: Any, meta: Tensor, device: torch.device) -> SimulatedTensor:
-    tensor: SimulatedTensor = _make_subclass(
+def wrap(meta: Tensor, device: torch.device) -> Tensor:
+    """The storage of `meta` must have its `Backing`, which is where the tensor finds its device."""
+    tensor: Tensor = _make_subclass(
         SimulatedTensor, meta, False, dispatch_device=True, device_for_backend_keys=device
     )
     # A kernel that asks for the data then raises, where it would have followed a null pointer.
     torch._C._set_throw_on_mutable_data_ptr(tensor)
-    set_all_attributes(tensor, fake_attributes(mode, device).copy())
+    tensor.__class__ = Tensor  # Its ops still go to Python.
     return tensor
 
 
-def retype(tensor: Tensor, cls: type) -> Any:
-    """Make a simulated tensor an instance of a subclass of Tensor or Parameter as well."""
+def retype(tensor: Tensor, cls: type[Tensor]) -> Any:
+    """Make a simulated tensor an instance of a subclass of Tensor or Parameter."""
     if issubclass(cls, torch.nn.Parameter) and is_float(tensor):
         backing(tensor).become_weights()
-    if cls is torch.nn.Parameter:
-        tensor._is_param = True
-    elif cls is not Tensor:
-        tensor.__class__ = _hybrid(cls)
+    set_class(tensor, _without_dispatch(cls) if wraps_tensors(cls) else cls)
     return tensor
-
-
-class _KeepsSubclass(Tensor):
-    """A result has its operand's subclass, which FakeTensor turns off."""
-
-    __torch_function__ = vars(Tensor)["__torch_function__"]
 
 
 @cache
-def _hybrid(cls: Any) -> type[Any]:
-    if issubclass(cls, SimulatedTensor):
-        return cls  # type: ignore[no-any-return]
-    members: dict[str, Any] = {"__module__": cls.__module__}
-    if issubclass(cls, torch.nn.Parameter):
-        members["_is_param"] = True
-    if (final := getattr(cls, "cls_to_become", None)) is not None:  # A lazy module's parameter or buffer.
-        members["cls_to_become"] = SimulatedTensor if final is Tensor else _hybrid(final)
-        members["shape"] = torch._C.TensorBase.shape  # The subclass's `shape` raises in shape inference.
-    hybrid = type(cls)(cls.__name__, (cls, _KeepsSubclass, SimulatedTensor), members)
-    if "__torch_function__" in vars(hybrid):  # torch turns it off for a class that has `__torch_dispatch__`.
-        del hybrid.__torch_function__
-    return _no_sequence(hybrid)
+def _without_dispatch(cls: Any) -> Any:
+    """Its own `__torch_dispatch__` would run kernels on the data."""
+    members = {"__module__": cls.__module__, "__torch_dispatch__": vars(Tensor)["__torch_dispatch__"]}
+    return type(cls)(cls.__name__, (cls,), members)
 
 
-def set_data(tensor: FakeTensor, source: FakeTensor) -> None:
-    """`tensor.data = source`, which by itself would leave the fake device behind."""
+def set_data(tensor: Tensor, source: Tensor) -> None:
     _data.__set__(tensor, source)
     if isinstance(tensor, torch.nn.Parameter) and is_float(source):
         backing(source).become_weights()
-    all_attributes(tensor).update(fake_attributes(source.fake_mode, source.device))

@@ -13,10 +13,10 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ..patches import Patches
 from . import features
+from .fakes import is_fake
 from .ops import tensors_in
 from .private import no_modes, uncompiled
 
@@ -210,10 +210,6 @@ def cut(flat: torch.Tensor, sizes: list[int]) -> tuple[torch.Tensor, ...]:
     """Views of the start of a tensor. No mode sees them made: selective checkpointing counts ops."""
     with no_modes():
         return flat.detach().split_with_sizes([*sizes, flat.numel() - sum(sizes)])[:-1]
-
-
-def is_fake(tensor: torch.Tensor) -> bool:
-    return isinstance(tensor, FakeTensor)
 
 
 def has_values(tensor: torch.Tensor) -> bool:

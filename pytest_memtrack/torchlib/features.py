@@ -7,7 +7,6 @@ import os
 from functools import cache
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 
 RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
 
@@ -26,9 +25,6 @@ CUDNN_HAS_WIDE_HEADS_ON_BLACKWELL = RELEASE >= (2, 14)
 
 # cuBLAS's workspace is held only during each call, unless TORCH_CUBLAS_WORKSPACE_CACHE is 1.
 CUBLAS_WORKSPACE_IS_PER_CALL = RELEASE >= (2, 15)
-
-# A fake tensor's `fake_device` is a property over `_fake_device`. It used to be a plain attribute.
-FAKE_DEVICE_IS_A_PROPERTY = isinstance(vars(FakeTensor).get("fake_device"), property)
 
 
 def cublas_keeps_workspace() -> bool:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from torch.overrides import has_torch_function_unary
 
 from . import private
+from .fakes import fake_device, is_fake, wraps_tensors
 from .private import FakeTensor
 
 _CUDA_GRAIN = 512
@@ -46,11 +47,6 @@ def rounded(nbytes: int, device: str) -> int:
     return -(-nbytes // _CUDA_GRAIN) * _CUDA_GRAIN if device.startswith("cuda") else nbytes
 
 
-def wraps_tensors(kind: type[Tensor]) -> bool:
-    """Whether a subclass, such as DTensor, runs ops on inner tensors rather than holding storage."""
-    return kind.__torch_dispatch__ is not Tensor.__torch_dispatch__ and not issubclass(kind, FakeTensor)
-
-
 def parts(tensor: Tensor) -> list[Part]:
     """The memory behind a tensor: none for a meta tensor, several for a sparse one."""
     kind = type(tensor)
@@ -80,10 +76,10 @@ def parts(tensor: Tensor) -> list[Part]:
 
 def _own_storage(tensor: Any) -> list[Part]:
     storage = tensor.untyped_storage()
-    if issubclass(type(tensor), FakeTensor):
+    if tensor._python_dispatch and is_fake(tensor):
         if type(storage.nbytes()) is not int:
             return []  # A tracer's stand-in, whose size is a symbol.
-        device = device_name(tensor.fake_device)
+        device = device_name(fake_device(tensor))
     elif tensor.is_cpu:
         return [tuple.__new__(Part, (storage, storage.nbytes(), "cpu", tensor))]
     else:
@@ -152,7 +148,7 @@ def autograd_nodes(outputs: object) -> Iterator[Any]:
 
 def sizes_by_device(value: object) -> dict[str, int]:
     """Bytes of the storages in a value, each once."""
-    if type(value) is Tensor and not has_torch_function_unary(value) and value.is_cpu:
+    if type(value) is Tensor and not (has_torch_function_unary(value) or is_fake(value)) and value.is_cpu:
         try:
             nbytes = value.untyped_storage().nbytes()
             return {"cpu": nbytes} if nbytes else {}

@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import torch
 from torch import nn
-from torch._subclasses.fake_tensor import FakeTensor
 
 from examples.models import GPT
 from pytest_memtrack import Tracker
 from pytest_memtrack.errors import MemtrackError
 from pytest_memtrack.measurement import MODULE_METRICS
 from pytest_memtrack.simulation.session import Simulation
+from pytest_memtrack.torchlib.fakes import is_fake
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.MemtrackWarning")
 
@@ -119,10 +119,10 @@ def test_a_real_model_is_put_back_as_it_was():
         model(torch.randn(4, 8)).sum().backward()
         optimizer.step()
         model.double()
-        assert isinstance(model[0].weight, FakeTensor)
+        assert is_fake(model[0].weight)
         assert model[2].weight is model[0].weight is optimizer.param_groups[0]["params"][0]
     assert not optimizer.state
-    assert all(type(p) is nn.Parameter and p.grad is None for p in model.parameters())
+    assert all(type(p) is nn.Parameter and not is_fake(p) and p.grad is None for p in model.parameters())
     torch.testing.assert_close(model.state_dict(), before, rtol=0, atol=0)
 
 
@@ -154,10 +154,10 @@ def test_imports_and_threads_outlive_it_as_real(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     with ThreadPoolExecutor(1) as pool:
         with Simulation():
-            assert isinstance(pool.submit(torch.ones, 3).result(), FakeTensor)
+            assert is_fake(pool.submit(torch.ones, 3).result())
             importlib.import_module("has_a_table")
-        assert type(pool.submit(torch.ones, 3).result()) is torch.Tensor
-    assert type(sys.modules.pop("has_a_table").TABLE) is torch.Tensor
+        assert not is_fake(pool.submit(torch.ones, 3).result())
+    assert not is_fake(sys.modules.pop("has_a_table").TABLE)
 
 
 def test_a_real_checkpoint_loads_at_its_size():

@@ -2,12 +2,15 @@
 
 import copy
 import io
+import pickle
+from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
 import pytest
 import safetensors.torch
 import torch
 from torch import nn
+from torch._subclasses import FakeTensor
 from torch.utils.checkpoint import checkpoint
 
 from pytest_memtrack import Tracker
@@ -20,21 +23,55 @@ pytestmark = pytest.mark.filterwarnings("ignore::pytest_memtrack.errors.Memtrack
 on_gpu = pytest.mark.mem_simulate("cuda", gpu="H100")
 
 
+class Scaled(nn.Parameter):
+    pass
+
+
+def classes_and_attributes():
+    """What a library sees of tensors that were made in several ways."""
+    layer, lazy = nn.Linear(8, 8), nn.LazyLinear(2)
+    layer.weight.tag = 1
+    layer.bias = Scaled(layer.bias.data)
+    before = type(lazy.weight)
+    lazy(layer(torch.ones(8))).sum().backward()
+    weight, plain = layer.double().weight, torch.ones(3)
+    plain.tag = 2
+    made = [weight, weight.grad, weight.data, weight * 2, layer.bias, layer.bias[0], lazy.weight]
+    made += [copy.deepcopy(each) for each in (weight, layer.bias, plain)]
+    made += [pickle.loads(pickle.dumps(weight)), type(weight)(weight.to("meta"), requires_grad=False)]
+    torch.utils.swap_tensors(swapped := nn.Parameter(torch.ones(2)), plain)
+    return [before] + [
+        (type(each), each.__class__, vars(each), isinstance(each, FakeTensor), each.device)
+        for each in (*made, swapped, plain)
+    ]
+
+
+def test_classes_and_attributes_are_those_of_real_tensors():
+    real = classes_and_attributes()
+    with Simulation():
+        assert classes_and_attributes() == real
+    assert classes_and_attributes() == real
+
+
 @on_gpu
-def test_a_tensor_shows_only_the_attributes_that_the_program_set():
+def test_a_gpu_tensor_has_a_real_ones_class_and_keeps_its_device():
     weight = nn.Linear(8, 8).cuda().weight
-    assert vars(weight) == {}
-    weight.tag = 1
-    weight.__dict__.update(shared=True)
-    twin = copy.deepcopy(weight)
-    assert vars(weight) == {"tag": 1, "shared": True} == vars(twin)
-    vars(weight).clear()
-    rebuilt = type(weight)(weight.to("meta"), requires_grad=False, **vars(weight))
-    assert all(isinstance(each, nn.Parameter) for each in (weight, twin, rebuilt))
-    assert (weight.is_cuda, rebuilt.is_meta, hasattr(weight, "tag")) == (True, True, False)
-    torch.utils.swap_tensors(twin, host := torch.ones(3))
-    assert (twin.device.type, host.device.type, host.tag) == ("cpu", "cuda", 1)
-    assert (isinstance(twin, nn.Parameter), isinstance(host, nn.Parameter)) == (False, True)
+    assert (type(weight), type(weight + 1), vars(weight)) == (nn.Parameter, torch.Tensor, {})
+    weight.__dict__ = {"tag": 1}
+    torch.utils.swap_tensors(weight, host := torch.ones(3))
+    assert (weight.device.type, host.device.type, host.tag) == ("cpu", "cuda", 1)
+    sent = ForkingPickler.loads(ForkingPickler.dumps(torch.arange(3, device="cuda")))
+    assert (sent.is_cuda, sent.tolist()) == (True, [0, 1, 2])
+
+
+def test_a_subclass_of_tensor_is_no_sequence_after_a_simulation():
+    with Simulation():
+        assert torch.tensor([torch.tensor(1.0), Scaled(torch.tensor(2.0))]).tolist() == [1, 2]
+
+    class Later(torch.Tensor):
+        pass
+
+    assert torch.tensor([torch.tensor(1.0), torch.tensor(2.0).as_subclass(Later)]).tolist() == [1, 2]
 
 
 @on_gpu

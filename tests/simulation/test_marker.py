@@ -14,7 +14,7 @@ from pytest_memtrack.simulation.cuda import install, native
 SUITE = """
 import ctypes, os, unittest
 import pytest, torch
-from torch._subclasses.fake_tensor import FakeTensor
+from pytest_memtrack.torchlib.fakes import is_fake
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 cuda = pytest.mark.mem_simulate("cuda", gpu="Tiny")
@@ -34,14 +34,14 @@ def wide_on_gpu():
 @pytest.fixture
 def batch():
     yield torch.ones(256, device=DEVICE)
-    assert isinstance(torch.ones(1), FakeTensor)
+    assert is_fake(torch.ones(1))
 
 @cuda
 @pytest.mark.memtrack
 @pytest.mark.parametrize("again", range(2))
 def test_fixtures(batch, model, request, again):
-    assert batch.is_cuda and type(model.weight) is torch.nn.Parameter
-    assert type(request.getfixturevalue("late")) is torch.Tensor
+    assert batch.is_cuda and not is_fake(model.weight)
+    assert not is_fake(request.getfixturevalue("late"))
     model.cuda()
     assert torch.cuda.memory_allocated() == 2048
 
@@ -93,7 +93,7 @@ class TestCase(unittest.TestCase):
 
 @pytest.mark.mem_simulate()
 def test_cpu(batch):
-    assert isinstance(batch, FakeTensor) and not torch.cuda.is_available()
+    assert is_fake(batch) and not torch.cuda.is_available()
 
 def test_ordinary(model):
     assert not torch.cuda.is_available() and model(torch.ones(16)).sum().item() != 1
@@ -229,9 +229,10 @@ def test_a_long_run_shows_progress(pytester, monkeypatch):
 def test_a_release_that_moves_a_symbol_is_refused_with_torch_untouched(monkeypatch, symbol):
     monkeypatch.setattr(torch.cuda, "is_initialized", lambda: False)
     monkeypatch.setattr(native, symbol, "moved")
+    before = active_patches()
     with pytest.raises(MemtrackError, match=r"CUDA cannot be simulated here .*moved"):
         session.Simulation("cuda").__enter__()
-    assert not active_patches()
+    assert active_patches() == before
 
 
 @pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="only a CUDA build lists its CUDA kernels")

@@ -17,6 +17,8 @@ from transformers.utils import import_utils  # noqa: F401
 from pytest_memtrack import Tracker
 from pytest_memtrack.distributed.groups import fake_group
 from pytest_memtrack.patches import active_patches
+from pytest_memtrack.simulation import real_classes
+from pytest_memtrack.simulation.ops.mode import the_mode
 from pytest_memtrack.simulation.session import Simulation
 from pytest_memtrack.torchlib.seeding import seeded
 
@@ -88,6 +90,8 @@ dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
 step()  # With nothing of ours running, so that torch's own lazy patches are in place.
 dist.destroy_process_group()
 
+real_classes.install(the_mode())  # These stay, for simulated tensors that outlive their simulation.
+lasting = active_patches()
 before, settings_before = read_everything(), settings()
 try:
     with seeded(0), fake_group(2, 0), Simulation(), Tracker(), Tracker():
@@ -106,7 +110,7 @@ found = {
         for owner, name in changes(before, during)
         if (id(owner), name) not in known and id(getattr(owner, name)) not in in_place
     ],
-    "still listed": list(map(repr, active_patches())),
+    "still listed": [repr(patch) for patch in active_patches() if patch not in lasting],
     "left behind": [label(*change) for change in changes(before, read_everything())],
     "settings changed": [
         repr(new) for old, new in zip(settings_before, settings(), strict=True) if old != new

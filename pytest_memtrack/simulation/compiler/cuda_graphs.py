@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ..cuda.graphs import new_pool
 from ..state import Current
 from ..values.backing import Backing, backing
@@ -45,13 +45,13 @@ def in_graph_pool(
         finally:
             run.end_pool(device_index, _POOL)
             run.clear_workspaces()
-        _in_pool.update(backing(output) for output in outputs if isinstance(output, FakeTensor))
+        _in_pool.update(backing(output) for output in outputs if is_fake(output))
         return outputs
 
     return call
 
 
 def _pooled(value: Any) -> Any:
-    if not isinstance(value, FakeTensor) or backing(value) in _in_pool:
+    if not is_fake(value) or backing(value) in _in_pool:
         return value
     return torch._inductor.utils.clone_preserve_strides(value) if value.numel() else value

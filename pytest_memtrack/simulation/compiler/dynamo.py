@@ -1,4 +1,4 @@
-"""Has Dynamo take simulated tensors for real ones."""
+"""Lets Dynamo compile for a simulated GPU."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from torch._dynamo import guards, trace_rules
-from torch._dynamo.variables import TorchInGraphFunctionVariable, builder, ctx_manager, nn_module
+from torch._dynamo.variables import TorchInGraphFunctionVariable, ctx_manager, nn_module
 from torch._dynamo.variables.optimizer import OptimizerVariable
 from torch._subclasses.fake_tensor import FakeTensorMode, unset_fake_temporarily
 from torch.fx.experimental import proxy_tensor
@@ -19,49 +19,17 @@ from torch.utils._pytree import tree_map_only
 from ...patches import Patches
 from ..ops.mode import SimulationMode
 from ..state import Current
-from ..tensor import SimulatedTensor
 
 _CPU = torch.device("cpu")
-_A_PARAMETER = torch.nn.Parameter()
 
 
-def accept_simulated_tensors(patches: Patches) -> None:
-    """Dynamo goes by exact types. Real tensors are treated as before."""
-    patches.wrap(builder.VariableBuilder, "_type_dispatch", _with_simulated_types)
-    patches.wrap(builder, "infer_subclass_type", _only_real_subclasses)
-    patches.wrap(builder, "tensor_always_has_static_shape", _with_simulated_parameters)
-    patches.wrap(nn_module, "istensor", lambda is_plain: lambda x: type(x) is SimulatedTensor or is_plain(x))
+def use_simulated_streams(patches: Patches) -> None:
     if Current.run.card is not None:  # What compiled code calls to make them.
         patches.update(
             torch._dynamo.utils,
             build_stream=lambda args, kwargs: torch.Stream(*args, **kwargs),
             build_event=lambda args, kwargs: torch.Event(*args, **kwargs),
         )
-
-
-def _with_simulated_types(wrappers: Any) -> Any:
-    def by_type() -> dict[type, Any]:
-        kinds = (SimulatedTensor, *SimulatedTensor.__subclasses__())
-        return {**wrappers(), **dict.fromkeys(kinds, builder.VariableBuilder.wrap_tensor)}
-
-    return staticmethod(by_type)
-
-
-def _only_real_subclasses(infer: Any) -> Any:
-    def infer_if_simulated(value: Any) -> Any:
-        if not isinstance(value, SimulatedTensor):
-            return infer(value)
-        return None if type(value) is SimulatedTensor else type(value).__bases__[0]  # The user's class.
-
-    return infer_if_simulated
-
-
-def _with_simulated_parameters(is_static: Any) -> Any:
-    def is_static_if_simulated(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        is_parameter = type(tensor) is SimulatedTensor and isinstance(tensor, torch.nn.Parameter)
-        return is_static(_A_PARAMETER if is_parameter else tensor, *args, **kwargs)
-
-    return is_static_if_simulated
 
 
 def while_compiling(patches: Patches, mode: SimulationMode) -> None:

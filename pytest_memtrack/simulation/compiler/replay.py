@@ -15,10 +15,10 @@ import torch
 from torch import Tensor, fx
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._prims_common import make_contiguous_strides_for
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import describe, map_tensors, tensors_in
 from ...torchlib.private import uncompiled
 from ..cuda.graphs import note_written
@@ -88,13 +88,13 @@ class Replay:
     def overwritten(self, arguments: Sequence[Any]) -> None:
         """A kernel was given these. It may have written to any but the inputs that the graph only reads."""
         for tensor in arguments:
-            if isinstance(tensor, FakeTensor) and id(record := backing(tensor)) not in self._read_only:
+            if is_fake(tensor) and id(record := backing(tensor)) not in self._read_only:
                 record.forget()
 
     def informed(self, buffer: Any, node: str) -> Any:
         """The same buffer, with a node's values: the wrapper is about to take a size from them."""
         twin = self._twins.get(node)
-        if isinstance(buffer, FakeTensor) and isinstance(twin, Tensor) and twin.shape == buffer.shape:
+        if is_fake(buffer) and isinstance(twin, Tensor) and twin.shape == buffer.shape:
             with _unobserved():
                 if id(backing(buffer)) not in self._read_only:
                     backing(buffer).forget()
@@ -119,7 +119,7 @@ class Replay:
                     self._sizes.update(_symbols(node.meta.get("val"), value))
 
     def _settle(self, results: list[tuple[fx.Node, Any]]) -> None:
-        results = [(node, tensor) for node, tensor in results if isinstance(tensor, FakeTensor)]
+        results = [(node, tensor) for node, tensor in results if is_fake(tensor)]
         with _unobserved():
             for _, tensor in results:
                 backing(tensor).forget()
@@ -172,7 +172,7 @@ class Replay:
             raise TypeError("only a tensor can be unknown")
         sizes: Sequence[Any] = example.shape
         shape = tuple(n if type(n) is int else int(n.node.expr.subs(self._sizes)) for n in sizes)
-        return New(shape, make_contiguous_strides_for(shape), example.dtype, CPU).build(the_mode(), ())
+        return New(shape, make_contiguous_strides_for(shape), example.dtype, CPU).build(())
 
 
 @contextmanager
@@ -201,7 +201,7 @@ def _twin(tensor: Tensor) -> Any:
     if _is_plain_data(tensor):
         return _UNKNOWN
     meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-    twin = New(tensor.shape, torch.empty_like(meta).stride(), tensor.dtype, CPU).build(the_mode(), ())
+    twin = New(tensor.shape, torch.empty_like(meta).stride(), tensor.dtype, CPU).build(())
     values.transfer(tensor, twin)
     return twin
 
@@ -232,7 +232,7 @@ def _symbols(example: Any, value: Any) -> dict[Any, int]:
 
 
 def _storages(tensors: list[Any]) -> set[int]:
-    return {id(backing(tensor)) for tensor in tensors if isinstance(tensor, FakeTensor)}
+    return {id(backing(tensor)) for tensor in tensors if is_fake(tensor)}
 
 
 def _traced_storage(node: Any) -> int | None:

@@ -16,11 +16,10 @@ import torch
 from torch import Tensor, fx
 from torch._inductor import ir
 from torch._inductor.utils import ALIGNMENT, clone_preserve_strides
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ...torchlib.inductor import report_allocation
 from ...torchlib.private import uncompiled
-from ..ops.mode import the_mode
 from ..ops.shape_cache import View
 from .replay import Replay
 
@@ -119,11 +118,11 @@ def _allocate(device: str, size: Any, stride: Any, dtype: torch.dtype, *, pinned
 @uncompiled
 def _reinterpret(tensor: Tensor, size: Any, stride: Any, offset: int = 0) -> Any:
     """Unlike `as_strided`, this is no view to autograd, so it does not keep its base."""
-    if not isinstance(tensor, FakeTensor):
+    if not is_fake(tensor):
         return _reinterpret_real(tensor, size, stride, offset)
     with torch._C._DisableTorchDispatch():
         view = View(0, size, stride, int(tensor.storage_offset()) + offset, tensor.dtype, False, False)
-        return view.build(the_mode(), [tensor])
+        return view.build([tensor])
 
 
 def _aligned(tensor: Tensor) -> Tensor:

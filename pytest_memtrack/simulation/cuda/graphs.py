@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ...patches import Patches
+from ...torchlib.fakes import is_fake, wraps_tensors
 from ...torchlib.ops import describe, tensors_in
 from ...torchlib.private import TorchDispatchMode, push_mode, remove_mode, uncompiled
 from ..state import Current
@@ -36,7 +36,7 @@ def new_pool() -> tuple[int, int]:
 def note_written(tensors: Iterable[object]) -> None:
     """For a write that is not an op, and so is not seen by the graph that is being captured."""
     for graph in CUDAGraph.capturing:
-        graph.written.update(backing(tensor) for tensor in tensors if isinstance(tensor, FakeTensor))
+        graph.written.update(backing(tensor) for tensor in tensors if is_fake(tensor))
 
 
 class _Writes(TorchDispatchMode):
@@ -48,7 +48,7 @@ class _Writes(TorchDispatchMode):
 
     @uncompiled
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not all(issubclass(kind, FakeTensor) or kind is torch.Tensor for kind in types):
+        if any(map(wraps_tensors, types)):
             return NotImplemented
         result = func(*args, **kwargs or {})
         if isinstance(func, torch._ops.OpOverload) and not (op := describe(func)).view:

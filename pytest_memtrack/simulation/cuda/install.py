@@ -15,6 +15,7 @@ from torch.utils._device import _device_constructors
 from ...errors import Refusal
 from ...patches import Patches, Undo
 from ...runtime.frames import quote_callers
+from ...torchlib.fakes import is_fake
 from ..state import Current, Run
 from ..values.backing import backing
 from ..values.placeholders import without_placeholders
@@ -89,7 +90,7 @@ def _tensor(data: Any, *, pin_memory: bool = False, **options: Any) -> Any:
         return result.requires_grad_(options.get("requires_grad", False))
     plain = without_placeholders(data)
     result = _torch_tensor(plain, **options)
-    if plain is not data and isinstance(result, fake_tensor.FakeTensor):
+    if plain is not data and is_fake(result):
         backing(result).doubt()
     return result.pin_memory() if pin_memory else result
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ..state import Current
 
 MODES = {"rnn_relu": 0, "rnn_tanh": 1, "lstm": 2, "gru": 3}  # As cuDNN numbers them.
@@ -27,7 +27,7 @@ def through_cudnn(mode: int, by_cells: Callable[..., Any]) -> Callable[..., Any]
 
     def run(x: Tensor, *args: Any) -> Any:
         cudnn: Any = torch.backends.cudnn
-        on_gpu = isinstance(x, FakeTensor) and x.is_cuda and x.numel()
+        on_gpu = is_fake(x) and x.is_cuda and x.numel()
         if not (on_gpu and cudnn.enabled and x.dtype in cudnn.CUDNN_TENSOR_DTYPES):
             return by_cells(x, *args)
         Current.run.notes["recurrent"] = NOTE

@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ...distributed import broadcasts
 from ...distributed.calls import IN_PLACE, functional_kind
@@ -16,6 +15,7 @@ from ...distributed.delivery import ONE_BUFFER, Rule, whole
 from ...errors import Refusal
 from ...runtime.frames import quote_callers
 from ...torchlib import c10d
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import Args, Kwargs, Op, tensors_in
 from ..values import values
 from ..values.backing import Certainty, Origin, backing
@@ -76,9 +76,7 @@ def _broadcast(group: Any, root: int, source: Tensor, output: Tensor) -> None:
         return
     record = backing(output)
     # What this rank has computed from unknown data, the sender has too: weights, a loss, the next token.
-    computed = record.certainty <= Certainty.GUESSED and not (
-        isinstance(source, FakeTensor) and backing(source).blank
-    )
+    computed = record.certainty <= Certainty.GUESSED and not (is_fake(source) and backing(source).blank)
     if computed and (values.is_float(output) or record.origin is not Origin.OTHER):
         record.blank = False
     elif fetch is None:
@@ -89,9 +87,9 @@ def _broadcast(group: Any, root: int, source: Tensor, output: Tensor) -> None:
 
 def _can_receive(tensor: Tensor) -> bool:
     """False for a real tensor of the simulation's own, such as DDP's map of unused parameters."""
-    if not isinstance(tensor, FakeTensor) and "writable" not in vars(tensor.untyped_storage()):
+    if not is_fake(tensor) and "writable" not in vars(tensor.untyped_storage()):
         raise Refusal(_REAL_OUTPUT.format(where=quote_callers()))
-    return isinstance(tensor, FakeTensor)
+    return is_fake(tensor)
 
 
 def _fetched(fetch: Callable[[], tuple[Tensor, bool]]) -> Tensor | Guess:

@@ -29,26 +29,26 @@ def run(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> 
         source, mask = args
         shape = torch.broadcast_shapes(source.shape, mask.shape)
         count = _kept(op, mask, source) * (math.prod(shape) // max(mask.numel(), 1))
-        result = _new(mode, (count,), source.dtype, source.device)
+        result = _new((count,), source.dtype, source.device)
         return _selected(result, op, args, kwargs, [source, mask], [mask])
     if op.name == "nonzero":
-        result = _new(mode, (_kept(op, args[0]), args[0].dim()), torch.long, args[0].device)
+        result = _new((_kept(op, args[0]), args[0].dim()), torch.long, args[0].device)
         return _selected(result, op, args, kwargs, inputs, inputs)
     # Weights are added up, and change no shape.
     shaping = inputs[:1] if op.name == "bincount" else inputs
     if all(map(values.is_known, shaping)):
         return _on_values(mode, op, args, kwargs, inputs)
     if op.name == "torchvision::nms" and Caveats.current.assume:
-        count, result = len(args[0]), _new(mode, args[0].shape[:1], torch.long, args[0].device)
+        count, result = len(args[0]), _new(args[0].shape[:1], torch.long, args[0].device)
         Caveats.current.rely_on(here())
         values.assign(result, Lazy(lambda: torch.arange(count, device=CPU)), Certainty.ASSUMED, here())
         return result
     raise needs_data(f"the shape that {op.name} gives depends on it")
 
 
-def _new(mode: Any, shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+def _new(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
     stride = torch.empty(shape, device="meta").stride()
-    return New(shape, stride, dtype, device).build(mode, ())
+    return New(shape, stride, dtype, device).build(())
 
 
 def _kept(op: Op, mask: Tensor, source: Tensor | None = None) -> int:
@@ -121,7 +121,7 @@ def _on_values(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tenso
     Caveats.current.rely_on(rests_on)
 
     def simulated(real: Tensor) -> Tensor:
-        tensor = _new(mode, real.shape, real.dtype, inputs[0].device)
+        tensor = _new(real.shape, real.dtype, inputs[0].device)
         values.assign(tensor, Lazy.of(real), level, rests_on)
         return tensor
 

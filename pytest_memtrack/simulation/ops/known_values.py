@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import Args, Kwargs, Op
-from ..tensor import SimulatedTensor
 from ..values import assumptions, guesses, values
 from ..values.backing import Certainty, backing
 from ..values.caveats import Caveats
@@ -31,7 +30,7 @@ def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result:
     if op.name in _COPIES and _is_blank(args[0]):
         backing(result).blank = True
         return
-    floats = op.computes and type(result) is SimulatedTensor and result.dtype.is_floating_point
+    floats = op.computes and type(result) is Tensor and result.dtype.is_floating_point
     if floats and inputs and not (values.certainty(inputs[0]) or Caveats.current.assume):
         return  # Nearly every op of a model: floats from unknown data are unknown.
     if op.reshapes_argument or (not op.aten and collective_values.follow(op, args, kwargs, result)):
@@ -41,7 +40,7 @@ def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result:
         outputs = list(args[0])  # No gradient overflows, so `found_inf` stays as it is.
     elif not outputs:
         return
-    elif not isinstance(outputs[0], FakeTensor):
+    elif not is_fake(outputs[0]):
         # A real tensor belongs to a wider-scoped fixture and stays as it is, unless the simulation made it.
         if "writable" in vars(outputs[0].untyped_storage()):
             values.evaluate(op, args, kwargs)
@@ -53,12 +52,12 @@ def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result:
         return
     if op.writes:
         for tensor in outputs:
-            if isinstance(tensor, FakeTensor) and tensor.numel():
+            if is_fake(tensor) and tensor.numel():
                 backing(tensor).forget()
 
 
 def _is_blank(tensor: Tensor) -> bool:
-    return isinstance(tensor, FakeTensor) and backing(tensor).blank
+    return is_fake(tensor) and backing(tensor).blank
 
 
 def _follow(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs: list[Tensor]) -> bool:
@@ -77,7 +76,7 @@ def _follow(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs
         if Caveats.current.assume and assumptions.follow(op, args, kwargs, reads, outputs):
             return True
         return guesses.follow(op, args, kwargs, reads, outputs, level)
-    if not all(isinstance(tensor, FakeTensor) for tensor in outputs):
+    if not all(is_fake(tensor) for tensor in outputs):
         return False
     if not all(map(values.is_small, outputs)) and outputs[0].numel() > max(
         _stored(reads), values.most_elements(outputs[0])
@@ -97,7 +96,7 @@ def _is_activation(reads: Sequence[Tensor], output: Tensor) -> bool:
     """Many floats on a GPU, far from the random numbers that they began as. They would only cost time."""
     if output.numel() <= _FEW_FLOATS or not (output.is_cuda and values.is_float(output)):
         return False
-    recipes = (backing(tensor).contents for tensor in reads if isinstance(tensor, FakeTensor))
+    recipes = (backing(tensor).contents for tensor in reads if is_fake(tensor))
     return any(recipe is not None and recipe.depth > _DEEP for recipe in recipes)
 
 

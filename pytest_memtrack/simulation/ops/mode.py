@@ -16,10 +16,12 @@ from torch._functorch import config as functorch_config
 from torch._ops import HigherOrderOperator, OpOverload
 from torch._subclasses import fake_tensor
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+from torch.nn import Parameter
 
 from ...errors import MemtrackError, Refusal
 from ...runtime.adapter import Adapters
 from ...runtime.frames import quote_callers
+from ...torchlib.fakes import fake_device, is_fake, is_plain_simulated, wraps_tensors
 from ...torchlib.ops import (
     IN_PLACE_SUM,
     Args,
@@ -32,8 +34,9 @@ from ...torchlib.ops import (
 )
 from ...torchlib.shortcuts import SHORTCUTS
 from ..cuda import scratch
+from ..real_classes import as_fake_tensors
 from ..state import Current
-from ..tensor import META, SimulatedTensor, wrap
+from ..tensor import META
 from ..values import values
 from ..values.backing import Certainty, backing, backward_step, resized
 from ..values.lazy import Lazy
@@ -50,7 +53,7 @@ _BY_BACKEND = re.compile("conv|attention|batch_norm|rnn|lstm|cudnn|mkldnn|_scale
 _PLAIN_VIEWS = {"slice", "select", "view", "unsqueeze", "squeeze", "transpose", "t", "permute", "expand"}
 _DEVICE = torch.ops.prim.device.default
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
-_ONLY_SIMULATED = (SimulatedTensor,)
+_PLAIN_TYPES = ((Tensor,), (Parameter,), (Tensor, Parameter), (Parameter, Tensor))
 _count_modes, _get_mode = torch._C._len_torch_dispatch_stack, torch._C._get_dispatch_mode
 _set_mode, _unset_mode = torch._C._set_dispatch_mode, torch._C._unset_dispatch_mode
 
@@ -76,7 +79,7 @@ class SimulationMode(FakeTensorMode):
         self.plans: dict[Any, tuple[ResultPlan, bool]] = {}
         self._backend_choices: list[Any] = []  # Keys of `plans`.
         self.on_real_input: Callable[[Tensor], None] = lambda tensor: None
-        SHORTCUTS[_ONLY_SIMULATED] = self._run_if_next
+        SHORTCUTS.update(dict.fromkeys(_PLAIN_TYPES, self._run_if_next))
 
     def _set_in_kernel(self, value: bool) -> None:
         self.thread.in_kernel = value
@@ -115,19 +118,19 @@ class SimulationMode(FakeTensorMode):
             self.thread.unseen = before
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is _DEVICE and isinstance(args[0], FakeTensor):
-            return META if self.thread.in_kernel else args[0].fake_device
+        if func is _DEVICE and is_fake(args[0]):
+            return META if self.thread.in_kernel else fake_device(args[0])
         kwargs = kwargs or {}
         if type(func) is not OpOverload and isinstance(func, HigherOrderOperator):
             return self._run_higher_order(func, args, kwargs)
         if self.thread.unseen:
             return self.dispatch(func, types, args, kwargs)
         if not Current.active:
-            if any(issubclass(kind, FakeTensor) for kind in types):
+            if any(map(is_fake, tensors_in([args, list(kwargs.values())]))):
                 raise left_over()
             return func(*args, **kwargs)  # A thread that began in a simulation has outlived it.
         for kind in types:
-            if kind is not SimulatedTensor and kind is not Tensor and not issubclass(kind, FakeTensor):
+            if kind is not Tensor and wraps_tensors(kind):
                 return NotImplemented  # A wrapper such as DTensor comes back with its local tensors.
         op = describe(func)
         if (result := self.adapters.handle(op.name, op, args, kwargs)) is not NotImplemented:
@@ -135,9 +138,13 @@ class SimulationMode(FakeTensorMode):
         if op.composite_on and _device_type(args) in op.composite_on:
             with self:  # Under inference_mode a composite op arrives whole, but its parts allocate.
                 return func._op_dk(torch._C.DispatchKey.CompositeImplicitAutograd, *args, **kwargs)
-        if op.view and not isinstance(args[0], FakeTensor):
+        if op.view and not is_fake(args[0]):
             return func(*args, **kwargs)
         return self.run(op, args, kwargs)
+
+    def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with as_fake_tensors(self, tensors_in([args, list((kwargs or {}).values())])):
+            return super().dispatch(func, types, args, kwargs or {})
 
     def _run_if_next(self, func: Any, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """What torch's dispatcher would do if this is the only mode left, but converting no argument."""
@@ -145,7 +152,7 @@ class SimulationMode(FakeTensorMode):
             return run(*args, **kwargs)
         _unset_mode(_FAKE)
         try:
-            return self.__torch_dispatch__(func, _ONLY_SIMULATED, args, kwargs)
+            return self.__torch_dispatch__(func, (), args, kwargs)
         finally:
             _set_mode(self)
 
@@ -161,7 +168,7 @@ class SimulationMode(FakeTensorMode):
             pinned = kwargs.pop("pin_memory", False)
             key += (tuple(kwargs), signature(kwargs.values(), inputs, op.floats_matter))
         for tensor in inputs:
-            if isinstance(tensor, FakeTensor):
+            if is_fake(tensor):
                 backing(tensor)  # It may be left over from an earlier run.
             else:
                 self.on_real_input(tensor)
@@ -177,9 +184,9 @@ class SimulationMode(FakeTensorMode):
         plan, allocates = entry
         charge = scratch.begin(op, args, kwargs) if op.name in scratch.RULES else None
         if op.accumulates and isinstance(plan, New) and _in_place_for_real(op, args):
-            result = plan.build(self, inputs, replaces=inputs[0])
+            result = plan.build(inputs, replaces=inputs[0])
         else:
-            result = plan.build(self, inputs)
+            result = plan.build(inputs)
         if allocates or op.writes or (not op.aten and collective_values.kind_of(op)):
             known_values.follow(op, args, kwargs, inputs, result)
         if op.cublas and (place := result.device).type == "cuda" and result.numel():
@@ -193,7 +200,7 @@ class SimulationMode(FakeTensorMode):
     def fake(self, real: Tensor, level: Certainty = Certainty.EXACT, device: Any = None) -> Tensor:
         """A simulated copy of a real tensor."""
         stride = torch.empty_like(real, device=META).stride()
-        tensor = New(real.shape, stride, real.dtype, device or real.device).build(self, ())
+        tensor = New(real.shape, stride, real.dtype, device or real.device).build(())
         if real.is_meta or (real.numel() > values.MAX_PLAIN_ARRAY and not any(real.stride())):
             return tensor  # It is an array of placeholders, back from NumPy.
         if not values.is_small(real) and real.stride() == stride and not real.storage_offset():
@@ -209,7 +216,7 @@ class SimulationMode(FakeTensorMode):
         if (entry := _learn_view(op, args, kwargs) or self._learn_distinct(op, args, kwargs)) is not None:
             self._remember(op, key, entry)
             return entry
-        twins = {id(t): t if isinstance(t, FakeTensor) else self._twin(t) for t in inputs}
+        twins = {id(t): t if is_fake(t) else self._twin(t) for t in inputs}
         before = signature(inputs, [], False) if op.writes else None
         args, kwargs = map_tensors(lambda tensor: twins[id(tensor)], (args, kwargs))
         inputs = [twins[id(tensor)] for tensor in inputs]
@@ -261,9 +268,8 @@ class SimulationMode(FakeTensorMode):
         raise needs_data("the shape of a jagged tensor depends on it", assumable=False)
 
     def _twin(self, real: Tensor) -> Tensor:
-        return wrap(
-            self, torch.empty_strided(real.shape, real.stride(), dtype=real.dtype, device=META), real.device
-        )
+        meta = torch.empty_strided(real.shape, real.stride(), dtype=real.dtype, device=META)
+        return FakeTensor(self, meta, real.device)
 
     def _infer(self, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
         if (shapes := missing_shapes.SHAPES.get(op.name)) is not None:
@@ -286,7 +292,9 @@ class SimulationMode(FakeTensorMode):
                     pass
                 else:
                     device = kwargs.get("device") or (inputs[0].device if inputs else values.CPU)
-                    return map_tensors(lambda t: wrap(self, torch.empty_like(t, device=META), device), trial)
+                    return map_tensors(
+                        lambda t: FakeTensor(self, torch.empty_like(t, device=META), device), trial
+                    )
             raise Refusal(
                 f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
                 f"  {quote_callers()}\nFor an op of your own, add them with torch.library.register_fake."
@@ -295,7 +303,7 @@ class SimulationMode(FakeTensorMode):
 
 def _learn_view(op: Op, args: Args, kwargs: Kwargs) -> tuple[ResultPlan, bool] | None:
     """torch's own kernel on a meta tensor, which is fifty times quicker than a fake tensor's formula."""
-    if op.name not in _PLAIN_VIEWS or type(base := args[0]) is not SimulatedTensor:
+    if op.name not in _PLAIN_VIEWS or not is_plain_simulated(base := args[0]):
         return None
     if base.is_conj() or base.is_neg():
         return None
@@ -324,7 +332,7 @@ def _trial(op: Op, args: Args, kwargs: Kwargs) -> Any:
 
 def _in_place_for_real(op: Op, args: Args) -> bool:
     step, is_sum = backward_step(), op.name == IN_PLACE_SUM
-    if step is None or not isinstance(args[0], FakeTensor) or not may_overwrite_first(args, is_sum=is_sum):
+    if step is None or not is_fake(args[0]) or not may_overwrite_first(args, is_sum=is_sum):
         return False
     # A sum within one step's formula is out of place for real too. A sum of two steps' gradients is not.
     return not is_sum or backing(args[0]).node != step

@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
+from torch.nn import Parameter
 
-from ..tensor import META, SimulatedTensor, wrap
+from ...torchlib.fakes import is_fake
+from ..tensor import META, wrap
 from ..values.backing import Backing, backing, succeed
 
 _PLAIN = frozenset({int, str, type(None), torch.dtype, torch.device, torch.layout, torch.memory_format})
@@ -24,16 +25,17 @@ def signature(values: Iterable[Any], tensors: list[Tensor], floats_matter: bool)
     key: list[Any] = []
     for value in values:
         kind = type(value)
-        if kind is SimulatedTensor:
+        if (kind is Tensor or kind is Parameter) and value._python_dispatch:  # Simulated.
             tensors.append(value)
-            key.append((value.shape, value.stride(), value.storage_offset(), value.dtype, value.fake_device))
+            device = value.untyped_storage().simulated.device
+            key.append((value.shape, value.stride(), value.storage_offset(), value.dtype, device))
         elif kind in _PLAIN:
             key.append(value)
         elif kind is list and _PLAIN.issuperset(map(type, value)):
             key.append(tuple(value))
         elif isinstance(value, Tensor):
             tensors.append(value)
-            key.append((value.shape, value.stride(), value.storage_offset(), value.dtype, value.device))
+            key.append((value.size(), value.stride(), value.storage_offset(), value.dtype, value.device))
         elif kind is list or kind is tuple:
             key.append(signature(value, tensors, floats_matter))
         elif kind is bool or (kind is float and floats_matter):
@@ -51,14 +53,14 @@ class New:
     device: torch.device
     least_storage: int = 0  # For a result that its kernel cuts down from a larger one.
 
-    def build(self, mode: Any, inputs: Sequence[Tensor], replaces: Tensor | None = None) -> Tensor:
+    def build(self, inputs: Sequence[Tensor], replaces: Tensor | None = None) -> Tensor:
         meta = torch.empty_strided(self.shape, self.stride, dtype=self.dtype, device=META)
         if self.least_storage > meta.nbytes:
             torch._C.StorageBase.resize_(meta.untyped_storage(), self.least_storage)  # type: ignore[attr-defined]
-        tensor = wrap(mode, meta, self.device)
+        storage: Any = meta.untyped_storage()
+        record = storage.simulated = Backing(self.device)
+        tensor = wrap(meta, self.device)
         if replaces is None:
-            storage: Any = meta.untyped_storage()
-            record = storage.simulated = Backing(self.device)
             record.hold(storage.nbytes())
         else:
             succeed(tensor, replaces)
@@ -76,13 +78,13 @@ class View:
     conjugate: bool
     negative: bool
 
-    def build(self, mode: Any, inputs: Sequence[Tensor]) -> Tensor:
+    def build(self, inputs: Sequence[Tensor]) -> Tensor:
         base = inputs[self.of]
-        if not isinstance(base, FakeTensor):  # Only a collective gets here, which returns what it was given.
+        if not is_fake(base):  # Only a collective gets here, which returns what it was given.
             return base
         if torch.is_inference_mode_enabled() and not base.is_inference():
             with torch.inference_mode(False), torch._C._DisableTorchDispatch():
-                return self.build(mode, inputs)
+                return self.build(inputs)
         storage = base.untyped_storage()
         size = storage.nbytes()
         meta = torch.empty(0, dtype=self.dtype, device=META)
@@ -92,14 +94,14 @@ class View:
         if self.conjugate or self.negative:
             torch._C._set_conj(meta, self.conjugate)
             torch._C._set_neg(meta, self.negative)
-        return wrap(mode, meta, base.device)
+        return wrap(meta, backing(base).device)
 
 
 @dataclass(slots=True)
 class Same:
     of: int
 
-    def build(self, mode: Any, inputs: Sequence[Tensor]) -> Tensor:
+    def build(self, inputs: Sequence[Tensor]) -> Tensor:
         return inputs[self.of]
 
 
@@ -108,15 +110,15 @@ class Several:
     kind: type
     parts: list[ResultPlan]
 
-    def build(self, mode: Any, inputs: Sequence[Tensor]) -> Any:
-        return self.kind([part.build(mode, inputs) for part in self.parts])
+    def build(self, inputs: Sequence[Tensor]) -> Any:
+        return self.kind([part.build(inputs) for part in self.parts])
 
 
 @dataclass(slots=True)
 class Constant:
     value: Any
 
-    def build(self, mode: Any, inputs: Sequence[Tensor]) -> Any:
+    def build(self, inputs: Sequence[Tensor]) -> Any:
         return self.value
 
 

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ...torchlib import c10d
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import Args, Kwargs, Op
 from . import values
 from .backing import Certainty, Origin, backing
@@ -63,7 +63,7 @@ def follow(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], outputs:
 
 def _is_open(mask: Tensor) -> bool:
     """A mask that is no check of the run's health, as `isnan` is."""
-    if mask.dtype is not torch.bool or mask.numel() < 2 or not isinstance(mask, FakeTensor):
+    if mask.dtype is not torch.bool or mask.numel() < 2 or not is_fake(mask):
         return False
     return backing(mask).origin in (Origin.THRESHOLD, Origin.OPPOSITE) or not values.certainty(mask)
 

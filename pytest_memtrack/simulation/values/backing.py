@@ -53,6 +53,7 @@ class Backing:
     node: int | None = None  # The backward step that made it.
 
     def __init__(self, device: torch.device) -> None:
+        self.device = device
         self.gpu, self.on_host = _place(device)
         self.run: Run | None = None
         if self.gpu is not None:
@@ -135,9 +136,8 @@ def succeed(tensor: torch.Tensor, original: torch.Tensor) -> None:
     storage: Any = tensor.untyped_storage()
     before = backing(original)
     if before.gpu is not None and before.block is not None and before.block.requested == storage.nbytes():
-        record = storage.simulated = Backing(tensor.device)
-        record.run = Current.run
-        record.block = Current.run.succeed(before.gpu, before.block)
+        storage.simulated.run = Current.run
+        storage.simulated.block = Current.run.succeed(before.gpu, before.block)
 
 
 def resized(storage: torch.UntypedStorage) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import PARTIAL_FILLS, Args, Kwargs, Op, map_tensors, tensors_in
 from .backing import backing
 from .values import CPU
@@ -40,7 +40,7 @@ def read_by(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor]) -> Seq
     """The inputs whose values matter."""
     if op.name in _OVERWRITES or op.name.endswith("_like") or op.name.startswith("new_"):
         inputs = inputs[len(tensors_in(args[0])) :]
-    elif op.name.startswith(PARTIAL_FILLS) and isinstance(args[0], FakeTensor) and backing(args[0]).blank:
+    elif op.name.startswith(PARTIAL_FILLS) and is_fake(args[0]) and backing(args[0]).blank:
         inputs = inputs[1:]
     return inputs[: -len(op.outs)] if op.outs and op.outs[0] in kwargs else inputs
 

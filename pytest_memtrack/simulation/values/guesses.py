@@ -12,8 +12,8 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import Args, Kwargs, Op
 from . import values
 from .assumptions import routing
@@ -39,7 +39,7 @@ def follow(
     output = outputs[-1]
     if not level and values.is_float(output):
         return False
-    if not all(isinstance(tensor, FakeTensor) for tensor in outputs):
+    if not all(is_fake(tensor) for tensor in outputs):
         return False
     if op.random:
         return level <= Certainty.GUESSED and _route(op, args, kwargs, outputs)
@@ -70,7 +70,7 @@ def _basis(op: Op, args: Args, reads: Sequence[Tensor], output: Tensor) -> Basis
 def _matches_no_placeholder(args: Args) -> bool:
     """As in `labels != -100`, where the labels are known integers mixed with placeholders of 0 and 1."""
     tensor, other = args[:2]
-    if not isinstance(tensor, FakeTensor) or type(other) is not int or other in (0, 1):
+    if not is_fake(tensor) or type(other) is not int or other in (0, 1):
         return False
     return backing(tensor).basis is Basis.PLACEHOLDER and backing(tensor).origin is Origin.OTHER
 
@@ -92,13 +92,13 @@ def _origin(op: Op, reads: Sequence[Tensor], output: Tensor) -> Origin:
         if op.name in _CHOOSES and not values.is_float(output):
             return Origin.CHOICES
         return Origin.THRESHOLD if op.name in _ORDERS else Origin.OTHER
-    origins = [backing(tensor).origin for tensor in reads if isinstance(tensor, FakeTensor)]
+    origins = [backing(tensor).origin for tensor in reads if is_fake(tensor)]
     masks = [origin for origin in origins if origin in (Origin.THRESHOLD, Origin.OPPOSITE)]
     if masks and output.dtype is torch.bool and (op.pointwise or op.name in _MOVES):
         if op.name.startswith(("bitwise_not", "logical_not")):
             return Origin.OPPOSITE if masks[0] is Origin.THRESHOLD else Origin.THRESHOLD
         return masks[0]
-    before = backing(source).origin if isinstance(source, FakeTensor) else Origin.OTHER
+    before = backing(source).origin if is_fake(source) else Origin.OTHER
     # A comparison with one choice, or with each in turn, which is how `one_hot` runs here.
     most_dims = int(output.numel() > source.numel())
     if before is Origin.CHOICES and op.name == "eq" and all(other.dim() <= most_dims for other in reads[1:]):
@@ -140,13 +140,12 @@ def _equals_nothing(op: Op, reads: Sequence[Tensor], output: Tensor) -> bool:
     # Predictions against their labels, which may well be spread evenly too. A perfect score could stop a run.
     by_row = op.name != "isin" and len(reads) > 1 and all(t.numel() > 1 for t in reads)
     return by_row and any(
-        isinstance(t, FakeTensor) and backing(t).origin is Origin.CHOICES and t.numel() == output.numel()
-        for t in reads
+        is_fake(t) and backing(t).origin is Origin.CHOICES and t.numel() == output.numel() for t in reads
     )
 
 
 def _is_uniform(tensor: Tensor) -> bool:
-    return isinstance(tensor, FakeTensor) and backing(tensor).contents is None
+    return is_fake(tensor) and backing(tensor).contents is None
 
 
 def _guess_one(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], output: Tensor) -> bool:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import Args, Kwargs, Op, map_tensors
 from .backing import Certainty, Origin, backing
 from .caveats import NO_GROUNDS, Basis, Grounds
@@ -66,7 +66,7 @@ def most_elements(tensor: Tensor) -> int:
 
 
 def is_small(tensor: Tensor) -> bool:
-    fake = isinstance(tensor, FakeTensor)
+    fake = is_fake(tensor)
     count = tensor.untyped_storage().nbytes() // tensor.element_size() if fake else tensor.numel()
     return count <= MAX_ELEMENTS and tensor.device.type != "meta"
 
@@ -79,7 +79,7 @@ def is_placeholder_array(data: Any) -> bool:
 
 def certainty(tensor: Tensor) -> Certainty:
     """It computes nothing, so a value that the CPU will fail to work out still counts as known."""
-    if isinstance(tensor, FakeTensor):
+    if is_fake(tensor):
         return backing(tensor).certainty if tensor.numel() else Certainty.EXACT
     if tensor.is_meta:
         return Certainty.UNKNOWN
@@ -96,7 +96,7 @@ def is_known(tensor: Tensor) -> bool:
 def grounds(tensors: Iterable[Tensor]) -> Grounds:
     found = NO_GROUNDS
     for tensor in tensors:
-        if isinstance(tensor, FakeTensor) and not (own := backing(tensor).grounds) <= found:
+        if is_fake(tensor) and not (own := backing(tensor).grounds) <= found:
             found |= own
     return found
 
@@ -104,7 +104,7 @@ def grounds(tensors: Iterable[Tensor]) -> Grounds:
 def basis(tensors: Iterable[Tensor]) -> Basis:
     """The weakest among those that are not known."""
     guessed = (t for t in tensors if certainty(t) <= Certainty.GUESSED)
-    each = (backing(t).basis if isinstance(t, FakeTensor) else Basis.PLACEHOLDER for t in guessed)
+    each = (backing(t).basis if is_fake(t) else Basis.PLACEHOLDER for t in guessed)
     return min(each, default=Basis.HEALTH)
 
 
@@ -120,7 +120,7 @@ def uniform(fill: Any, dtype: torch.dtype, shape: Sequence[int]) -> Tensor:
 
 def stand_in(tensor: Tensor) -> Tensor:
     """A real tensor with its values, or else with the placeholder. It must not be written to."""
-    if not isinstance(tensor, FakeTensor):
+    if not is_fake(tensor):
         return tensor.detach()
     record = backing(tensor)
     if record.contents is not None:
@@ -134,7 +134,7 @@ def stand_in(tensor: Tensor) -> Tensor:
 
 def snapshot(tensor: Tensor) -> tuple[Lazy, Callable[[Any], Tensor]]:
     """A tensor's present values, for later: what to compute, and how to make a real tensor of that."""
-    if not isinstance(tensor, FakeTensor):
+    if not is_fake(tensor):
         storage = tensor.untyped_storage()
         # A simulation leaves real tensors as they are, but NumPy and C++ code write to those that they share.
         changes = not storage.resizable() or "writable" in vars(storage)
@@ -227,7 +227,7 @@ def derive(target: Tensor, function: Callable[..., Tensor | None], *sources: Ten
 
 def transfer(source: Tensor, target: Tensor) -> None:
     """Give `target` whatever is known of `source`, which has the same shape."""
-    fake = isinstance(source, FakeTensor)
+    fake = is_fake(source)
     origin = backing(source).origin if fake else None
     if fake and (fill := backing(source).fill) is not None and covers_storage(target):
         backing(target).guess(fill)

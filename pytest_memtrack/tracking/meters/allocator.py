@@ -17,6 +17,7 @@ from ...ledger.position import Cursor
 from ...ledger.records import ACTIVATION, NOWHERE, OTHER, Allocation, Claim, Event, Site, new_allocation
 from ...runtime.frames import allocating_site
 from ...torchlib import private
+from ...torchlib.fakes import is_fake
 from ...torchlib.storages import Part, parts
 from .profiler import FEED, Change
 from .protocol import by_storage
@@ -71,7 +72,7 @@ class AllocatorMeter:
 
     def claim(self, part: Part, claim: Claim, *, adopt: bool = True, displace: bool = True) -> None:
         storage, nbytes, device, tensor = part
-        if isinstance(tensor, private.FakeTensor):
+        if is_fake(tensor):
             raise MemtrackError(_FAKE)
         if storage is tensor:
             return

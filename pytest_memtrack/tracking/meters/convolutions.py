@@ -8,10 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ...torchlib.fakes import is_plain_real
 from .cuda_stats import Excursion
 
 NAMES = ("convolution", "_convolution", "convolution_backward")
-_REAL: tuple[type, ...] = (Tensor, torch.nn.Parameter)
 _searched: set[object] = set()
 
 
@@ -20,7 +20,7 @@ def after_search(run: Callable[..., Any]) -> Callable[..., Any]:
 
     def convolve(*args: Any, **kwargs: Any) -> Any:
         __tracebackhide__ = True
-        if type(args[0]) in _REAL and args[0].is_cuda and torch.backends.cudnn.benchmark:
+        if is_plain_real(args[0]) and args[0].is_cuda and torch.backends.cudnn.benchmark:
             problem = (run, torch.backends.cudnn.deterministic, *map(_describe, args))
             if problem not in _searched:
                 _searched.add(problem)

@@ -12,7 +12,8 @@ from torch import Tensor
 from ...ledger.records import Allocation
 from ...runtime.frames import allocating_site
 from ...torchlib import private
-from ...torchlib.private import FakeTensor, FakeTensorMode, storage_use_count, uncompiled
+from ...torchlib.fakes import fake_device, is_fake
+from ...torchlib.private import FakeTensorMode, storage_use_count, uncompiled
 from ...torchlib.shortcuts import SHORTCUTS
 from ...torchlib.storages import device_name, find, rounded
 from . import in_place, op_kinds
@@ -52,7 +53,7 @@ class CountingMode(private.TorchDispatchMode):
 
     @uncompiled
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = _NO_KEYWORDS) -> Any:
-        if op is _DEVICE and issubclass(types[0] if types else Tensor, FakeTensor):
+        if op is _DEVICE and is_fake(args[0]):
             return args[0].device  # A fake tensor is asked this several times for each real op.
         try:
             plan = PLANS.get(id(op)) or op_kinds.plan_for(op)
@@ -135,12 +136,11 @@ class CountingMode(private.TorchDispatchMode):
         """`TensorMeter.count_parts`, written out for the tensors that nearly every op returns."""
         thread, meter = self._thread, self._meter
         try:
-            if type(out) is Tensor and out.is_cpu:
-                device = "cpu"
-            elif type(out) is Tensor:
-                device = device_name(out.device)
-            elif isinstance(out, FakeTensor) and out.fake_mode.shape_env is None and not private.is_tracing():
-                device = device_name(out.fake_device)
+            is_plain = type(out) is Tensor
+            if is_plain and not out._python_dispatch:
+                device = "cpu" if out.is_cpu else device_name(out.device)
+            elif is_plain and not private.is_tracing():  # Simulated.
+                device = device_name(fake_device(out))
             else:
                 return meter.count_parts(out, thread, args)
             storage, shape = out.untyped_storage(), out.shape
@@ -156,7 +156,7 @@ class CountingMode(private.TorchDispatchMode):
         allocation = Allocation(storage, meter.on_free)
         allocation.key = key
         size = allocation.nbytes = storage.nbytes() if device == "cpu" else rounded(storage.nbytes(), device)
-        if size > _LARGE and type(out) is Tensor:
+        if size > _LARGE and not out._python_dispatch:
             meter.interrupt()  # A few of these in reference cycles can fill the machine.
         allocation.device = device
         allocation.cursor = thread.cursor

@@ -11,6 +11,7 @@ from torch import Tensor
 from ...ledger.records import Allocation, Event, Substitute
 from ...torchlib import private
 from ...torchlib.engine import ENGINE_CALLER
+from ...torchlib.fakes import is_fake
 from ...torchlib.ops import may_overwrite_first
 from .cuda_stats import CudaStats, Excursion
 from .op_kinds import SUM, plan_for
@@ -24,7 +25,6 @@ _FILLS = {
     "IndexSelectBackward0": torch.ops.aten.index_add,
 }
 _MiB = 2**20
-_REAL: tuple[type, ...] = (Tensor,)  # A simulation corrects its own allocator.
 
 
 class InPlace:
@@ -37,7 +37,8 @@ class InPlace:
         """Run a sum or a fill in a backward pass, so that real memory is as it would be untracked."""
         __tracebackhide__ = True
         first = args[0]
-        matters = type(first) in _REAL and (kind != SUM or first.is_cuda)
+        is_real = type(first) is Tensor and not is_fake(first)  # A simulation corrects its own allocator.
+        matters = is_real and (kind != SUM or first.is_cuda)
         if matters and is_engine(caller) and may_overwrite_first(args, is_sum=kind == SUM):
             original = None if first.is_nested else self._allocations.get(id(first.untyped_storage()))
             if original is not None and kind != SUM and self._is_nodes_zeros(op, first, original):

@@ -16,8 +16,9 @@ from ...measurement import CACHED_WEIGHT_CAST, WEIGHT_CAST
 from ...runtime.adapter import Handler
 from ...runtime.frames import allocating_site
 from ...torchlib import private
-from ...torchlib.private import FakeTensor, FakeTensorMode, uncompiled
-from ...torchlib.storages import Part, device_name, find, parts, wraps_tensors
+from ...torchlib.fakes import is_fake, is_plain_real, wraps_tensors
+from ...torchlib.private import FakeTensorMode, uncompiled
+from ...torchlib.storages import Part, device_name, find, parts
 from .foreign_memory import ForeignMemory
 from .gradient_buffers import GradientBuffers
 from .in_place import InPlace, is_engine
@@ -33,7 +34,6 @@ from .thread_state import ThreadState
 __tracebackhide__ = True
 _LONG_LOG = 200_000
 _ALLOCATIONS_BETWEEN_TIDYING = 64
-_PLAIN = (Tensor, torch.nn.Parameter)
 _PRODUCTS = ("mm", "addmm", "bmm", "baddbmm", "convolution")
 _LOAD, _FROM_PROCESS = torch.serialization.__file__, torch.multiprocessing.reductions.__file__
 _DATA_LOADER = torch.utils.data.dataloader.__file__
@@ -155,7 +155,7 @@ class TensorMeter:
                     allocation.claim = claim
                 elif allocation.claim != claim:
                     self._ledger.apply_claim(allocation, claim, True)
-            elif type(tensor) in _PLAIN and storage is not None and tensor.is_cpu and storage.resizable():
+            elif storage is not None and is_plain_real(tensor) and tensor.is_cpu and storage.resizable():
                 allocation = Allocation(storage, on_free)  # `new_allocation`, written out.
                 key = allocation.key = id(storage)
                 allocation.nbytes, allocation.device, allocation.site = storage.nbytes(), "cpu", NOWHERE
@@ -241,9 +241,7 @@ class TensorMeter:
         for tensor in (value,) if isinstance(value, Tensor) else find(value):
             for part in parts(tensor):
                 holder = part[0]
-                if id(holder) in self.allocations or (
-                    isinstance(part[3], FakeTensor) and private.is_tracing()
-                ):
+                if id(holder) in self.allocations or (is_fake(part[3]) and private.is_tracing()):
                     continue
                 if old is None:
                     old = {id(part[0]) for tensor in find(inputs) for part in parts(tensor)}

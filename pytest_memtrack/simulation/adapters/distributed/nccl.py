@@ -13,12 +13,12 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ....distributed.calls import Call, functional_kind
 from ....distributed.interception import intercepting
 from ....runtime.adapter import Handler
 from ....torchlib import c10d
+from ....torchlib.fakes import fake_device, is_fake
 from ....torchlib.ops import Args, Kwargs, Op, tensors_in
 from ...gpu.nccl import POINT_TO_POINT, Communicator
 from ...state import Current
@@ -120,8 +120,7 @@ class Nccl(SimulationAdapter):
 
 
 def _gpu_of(tensors: list[torch.Tensor]) -> int | None:
-    """Within a kernel a fake tensor's `device` is meta, so this reads `fake_device`."""
-    devices = (tensor.fake_device for tensor in tensors if isinstance(tensor, FakeTensor))
+    devices = (fake_device(tensor) for tensor in tensors if is_fake(tensor))
     return next((device.index for device in devices if device.type == "cuda"), None)
 
 
@@ -142,7 +141,7 @@ def _flat_copies(call: Call) -> list[Backing]:
     copies = []
     for tensors in call.arguments.get(_LISTS.get(call.kind, ""), ()):
         first = tensors[0] if isinstance(tensors, list) and tensors else None
-        if isinstance(first, FakeTensor) and all(tensor.shape == first.shape for tensor in tensors):
-            copies.append(flat := Backing(first.fake_device))
+        if is_fake(first) and all(tensor.shape == first.shape for tensor in tensors):
+            copies.append(flat := Backing(fake_device(first)))
             flat.hold(len(tensors) * first.numel() * first.element_size())
     return copies

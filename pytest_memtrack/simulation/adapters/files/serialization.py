@@ -13,14 +13,16 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ....patches import Patches
 from ....runtime.adapter import handles
+from ....torchlib.fakes import is_fake, is_simulated
 from ....torchlib.ops import Args, Kwargs, Op
 from ....torchlib.private import no_modes
+from ...ops.mode import the_mode
+from ...real_classes import as_fake_tensors
 from ...state import Current
-from ...tensor import MAP_LOCATION, SimulatedTensor, unpickle
+from ...tensor import MAP_LOCATION, unpickle
 from ...values import file_data, values
 from ...values.backing import Certainty, backing
 from ...values.lazy import Lazy
@@ -46,7 +48,7 @@ class Serialization(SimulationAdapter):
     @handles("set_")
     def _set(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         """Unpickling points a new tensor at a real storage."""
-        if not isinstance(args[0], FakeTensor):
+        if not is_fake(args[0]):
             return op.func(*args, **kwargs)
         if len(args) < 2 or not isinstance(storage := args[1], torch.UntypedStorage):
             return NotImplemented
@@ -153,13 +155,11 @@ def _allocate_loaded(restore_device: Any) -> Any:
         storage, load = tensor.untyped_storage(), _LOAD.get()
         if load is not None and not load.is_zip and storage.device.type == "meta":
             storage._fake_device = _old_format_device()
-        if (
-            load is None
-            or not isinstance(tensor, SimulatedTensor)
-            or vars(storage).get("_fake_device") is None
-        ):
-            return restore_device(tensor)  # type: ignore[no-any-return]
-        whole = load.allocate(storage, tensor.dtype, restore_device(tensor).device)
+        if not is_simulated(tensor) or vars(storage).get("_fake_device") is None:
+            return tensor
+        with as_fake_tensors(the_mode(), [tensor]):
+            device = restore_device(tensor).device
+        whole = (load or _Load(None)).allocate(storage, tensor.dtype, device)
         view = whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
         return view.detach().requires_grad_(tensor.requires_grad)
 

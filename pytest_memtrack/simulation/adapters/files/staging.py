@@ -7,8 +7,8 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 
+from ....torchlib.fakes import is_fake
 from ..base import SimulationAdapter
 
 
@@ -23,7 +23,7 @@ def _through_tensors(offload: Callable[..., Any]) -> Callable[..., Any]:
     """torch copies each storage to a new one, which would be real memory with nothing in it."""
 
     def offload_tensor(stager: Any, tensor: torch.Tensor, memo: dict[int, Any], *args: Any, **kw: Any) -> Any:
-        if not isinstance(tensor, FakeTensor):
+        if not is_fake(tensor):
             return offload(stager, tensor, memo, *args, **kw)
         stager.pin_memory = False  # On closing, the stager would ask the driver to unpin its copies.
         storage, copies = tensor.untyped_storage(), stager._cached_storage_mapping

@@ -6,11 +6,10 @@ import sys
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
-from torch._subclasses.fake_tensor import FakeTensor
-
 from ....errors import Refusal
 from ....runtime.frames import quote_callers
 from ....torchlib import c10d
+from ....torchlib.fakes import is_fake
 from ....torchlib.ops import tensors_in
 from ...values.backing import backing
 from ...values.caveats import Caveats
@@ -20,7 +19,7 @@ from ..base import SimulationAdapter
 def _update(*args: Any) -> None:
     """An optimizer's kernel works in place, and allocates nothing."""
     for tensor in tensors_in(args):
-        if isinstance(tensor, FakeTensor) and tensor.is_floating_point():
+        if is_fake(tensor) and tensor.is_floating_point():
             backing(tensor).forget()
 
 

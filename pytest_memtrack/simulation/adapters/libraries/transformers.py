@@ -1,4 +1,4 @@
-"""Lets Hugging Face transformers take simulated tensors for real ones, and decode generated tokens."""
+"""Lets Hugging Face transformers decode generated tokens."""
 
 from __future__ import annotations
 
@@ -7,19 +7,10 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from ...tensor import SimulatedTensor
+from ....torchlib.fakes import is_simulated
 from ...values.caveats import Basis, Caveats
 from ...values.placeholders import PlaceholderInt
 from ..base import SimulationAdapter
-
-
-class Transformers(SimulationAdapter):
-    library = "transformers.utils.import_utils"
-
-    def patch(self, library: ModuleType) -> None:
-        # Code that is being traced avoids branches on data, and so builds a full attention mask.
-        if hasattr(library, "is_fake_tensor"):
-            self.patches.set(library, "is_fake_tensor", lambda tensor: False)
 
 
 class Tokenizers(SimulationAdapter):
@@ -47,7 +38,7 @@ def _word(tokenizer: Any) -> int:
 
 
 def _plain(ids: Any, word: Callable[[], int]) -> Any:
-    ids = ids.tolist() if isinstance(ids, SimulatedTensor) else ids
+    ids = ids.tolist() if is_simulated(ids) else ids
     if type(ids) in (list, tuple):
         return [_plain(each, word) for each in ids]
     return word() if type(ids) is PlaceholderInt else ids

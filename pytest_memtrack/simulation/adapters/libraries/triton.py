@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
-from torch._subclasses.fake_tensor import FakeTensor
-
+from ....torchlib.fakes import is_fake
 from ....torchlib.private import uncompiled
 from ...cuda.graphs import note_written
 from ...state import simulating
@@ -73,8 +72,8 @@ def forget(argument: object) -> None:
         note_written([tensor])
 
 
-def _tensors(argument: Any) -> Iterator[FakeTensor]:
-    if isinstance(argument, FakeTensor):
+def _tensors(argument: Any) -> Iterator[Any]:
+    if is_fake(argument):
         yield argument
     elif isinstance(argument, tuple | list):
         for item in argument:

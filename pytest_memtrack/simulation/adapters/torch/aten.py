@@ -9,8 +9,8 @@ from typing import Any
 from torch._subclasses.fake_tensor import FakeTensor
 
 from ....runtime.adapter import handles
+from ....torchlib.fakes import is_fake, is_simulated
 from ....torchlib.ops import Args, Kwargs, Op
-from ...tensor import SimulatedTensor
 from ...values import placeholders, values
 from ...values.backing import Certainty
 from ...values.caveats import Caveats
@@ -23,12 +23,11 @@ class CoreOps(SimulationAdapter):
     def patch(self, library: ModuleType) -> None:
         # FakeTensorMode logs a second traceback for every error that it raises.
         self.patches.set(logging.getLogger(FakeTensor.__module__), "disabled", True)
-        for owner in (library, SimulatedTensor):
-            self.patches.wrap(owner, "tensor_split", _at_listed_positions)
+        self.patches.wrap(library, "tensor_split", _at_listed_positions)
 
     @handles("lift_fresh", "lift_fresh_copy")
     def _lift(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
-        if isinstance(args[0], FakeTensor):
+        if is_fake(args[0]):
             return NotImplemented
         real, level = args[0], Certainty.GUESSED if placeholders.lifted_a_guess() else Certainty.EXACT
         tensor = self.mode.fake(real, level)
@@ -39,13 +38,11 @@ class CoreOps(SimulationAdapter):
 
     @handles("_local_scalar_dense")
     def _scalar(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
-        return placeholders.scalar_for_torch(args[0]) if isinstance(args[0], FakeTensor) else op.func(*args)
+        return placeholders.scalar_for_torch(args[0]) if is_fake(args[0]) else op.func(*args)
 
     @handles("equal", "allclose")
     def _compare(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
-        if all(map(values.is_known, args[:2])) or not any(
-            isinstance(tensor, FakeTensor) for tensor in args[:2]
-        ):
+        if all(map(values.is_known, args[:2])) or not any(is_fake(tensor) for tensor in args[:2]):
             Caveats.current.rely_on(values.grounds(args[:2]))
             return values.evaluate(op, args, kwargs)
         placeholders.warn()
@@ -65,7 +62,7 @@ def _at_listed_positions(split: Any) -> Any:
     """torch's split reads a tensor of positions straight from memory, so give it a list."""
 
     def tensor_split(tensor: Any, *args: Any, **kwargs: Any) -> Any:
-        if args and isinstance(args[0], SimulatedTensor):
+        if args and is_simulated(args[0]):
             args = (args[0].tolist(), *args[1:])
         return split(tensor, *args, **kwargs)
 

@@ -35,7 +35,7 @@ class Compile(SimulationAdapter):
     def patch(self, library: ModuleType) -> None:
         self.cache = FrameCache(self.patches)
         self._used_inductor = False
-        dynamo.accept_simulated_tensors(self.patches)
+        dynamo.use_simulated_streams(self.patches)
         self.patches.wrap(library, "_callback_from_stance", self._choosing_callback)
         self.patches.wrap(callback_handler, "install_callbacks", self._noticing_backward)
         # This mode checks custom ops on a graph's first call, and refuses fake tensors.

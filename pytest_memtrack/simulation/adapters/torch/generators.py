@@ -9,9 +9,9 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ....patches import Undo
+from ....torchlib.fakes import is_fake
 from ...cuda import streams
 from ...values import values
 from ...values.lazy import for_real
@@ -33,7 +33,7 @@ class Generators(SimulationAdapter):
 
 def _set_any_state(generator: torch.Generator, new_state: torch.Tensor) -> torch.Generator:
     """torch reads the state's memory in C++. One that is unknown is as good as the present one."""
-    if not isinstance(new_state, FakeTensor) or new_state.device.type != "cpu":
+    if not is_fake(new_state) or new_state.device.type != "cpu":
         return _set_state(generator, new_state)
     with for_real():
         return (

@@ -25,6 +25,13 @@ class HigherOrderOps(SimulationAdapter):
             op, *operands = args[func.name() == "run_with_rng_state" :]
             return op(*operands, **{name: value for name, value in kwargs.items() if name != "rng_state"})
 
+    @handles("run_dtensor_rng_op")
+    def _sharded_random(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
+        """It only moves the generator to this rank's share of the numbers."""
+        _, _, op, *operands = args
+        with self.mode:
+            return op(*operands, **kwargs)
+
     @handles("flex_attention", "flex_attention_backward")
     def _flex(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
         """Flex attention that is not compiled holds every score."""

@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._subclasses.fake_tensor import FakeTensor
 
 from ....runtime.adapter import handles
+from ....torchlib.fakes import is_fake
 from ....torchlib.ops import Args, Kwargs, Op, describe
 from ...cuda import attention, recurrent
 from ...ops import host_random
@@ -99,7 +99,7 @@ def _drawing_once(truncated_normal: Any) -> Any:
     def draw(tensor: Tensor, mean: float, std: float, a: float, b: float, generator: Any = None) -> Any:
         if not simulating():
             return truncated_normal(tensor, mean, std, a, b, generator)
-        if not isinstance(tensor, FakeTensor) or tensor.device.type != "cpu":
+        if not is_fake(tensor) or tensor.device.type != "cpu":
             return nn.init.normal_(tensor, mean, std)
         host_random.fill(
             tensor, "trunc_normal_", lambda real: truncated_normal(real, mean, std, a, b), generator

@@ -15,24 +15,19 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch._subclasses.fake_tensor import FakeTensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
+from ....torchlib.fakes import is_fake
 from ...state import simulating
-from ...tensor import SimulatedTensor, retype, set_data
-from ...values.attributes import all_attributes, fake_attributes
+from ...tensor import retype, set_data
 from ..base import SimulationAdapter
 
 _data: Any = torch._C.TensorBase.data
 
 
 def is_real(tensor: object) -> bool:
-    return (
-        isinstance(tensor, Tensor)
-        and not isinstance(tensor, FakeTensor)
-        and not is_traceable_wrapper_subclass(tensor)
-    )
+    return isinstance(tensor, Tensor) and not is_fake(tensor) and not is_traceable_wrapper_subclass(tensor)
 
 
 class _Original:
@@ -44,22 +39,21 @@ class _Original:
         self._kind, self._attributes = type(tensor), dict(vars(tensor))
         self._gradient = tensor.grad if tensor.is_leaf else None
 
-    def make_fake(self, source: FakeTensor) -> None:
+    def make_fake(self, source: Tensor) -> None:
         """Turn the very object into a fake one, so that optimizers and tied modules keep hold of it.
 
         From here on it is held weakly: sharding drops it, which must free its memory on the GPU.
         """
         tensor, self._holder = self._holder, source.detach().requires_grad_(self._holder.requires_grad)
         torch._C._swap_tensor_impl(tensor, self._holder)
-        tensor.__class__, self._holder.__class__ = SimulatedTensor, self._kind
-        all_attributes(tensor).update(fake_attributes(source.fake_mode, source.device))
+        self._holder.__class__ = self._kind
         retype(tensor, self._kind)
 
     def restore(self) -> Tensor:
         tensor = self.current()
         if tensor is not None and tensor is not self._holder:
             torch._C._swap_tensor_impl(tensor, self._holder)
-            tensor.__class__, self._holder.__class__ = self._kind, SimulatedTensor
+            tensor.__class__, self._holder.__class__ = self._kind, Tensor
             self._holder = tensor
         _restore(vars(self._holder), self._attributes)
         if self._holder.is_leaf:
@@ -135,18 +129,18 @@ class RealModules(SimulationAdapter):
             self.patches.callback(_restore, optimizer.state, state)
 
     def _set_data(self, tensor: Tensor, source: Tensor) -> None:
-        if isinstance(tensor, FakeTensor):
+        if is_fake(tensor):
             if is_real(source):
                 with torch._C._DisableTorchDispatch():
                     source = self.mode.fake(source)
-            if isinstance(source, FakeTensor):
+            if is_fake(source):
                 return set_data(tensor, source)
-        elif is_real(tensor) and isinstance(source, FakeTensor):
+        elif is_real(tensor) and is_fake(source):
             return self._original(tensor).make_fake(source)
         _data.__set__(tensor, source)
 
     def _apply(self, module: nn.Module, fn: Callable[[Tensor], Tensor], recurse: bool) -> nn.Module:
-        """torch swaps a fake parameter's whole object, which loses its class, attributes and hooks."""
+        """torch would replace a real parameter, and leave an optimizer or a tied module with the old one."""
         if not simulating():
             return self._apply_for_real(module, fn, recurse)
         for child in module.children() if recurse else ():

@@ -6,9 +6,10 @@ from types import ModuleType
 from typing import Any
 
 import torch
-from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
+from torch._subclasses.fake_tensor import unset_fake_temporarily
 
 from ....runtime.adapter import handles
+from ....torchlib.fakes import is_fake
 from ....torchlib.ops import Args, Kwargs, Op, describe
 from ...tensor import address
 from ...values.backing import backing, resized
@@ -27,7 +28,7 @@ class Storages(SimulationAdapter):
 
     @handles("is_pinned")
     def _is_pinned(self, op: Op, args: Args, kwargs: Kwargs) -> bool:
-        if isinstance(args[0], FakeTensor):
+        if is_fake(args[0]):
             return backing(args[0]).pinned
         return "pinned" in vars(args[0].untyped_storage())
 

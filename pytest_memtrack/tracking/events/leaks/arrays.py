@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import math
 import weakref
 from collections import Counter
@@ -15,6 +16,7 @@ from torch.compiler import is_dynamo_compiling
 from ....ledger.lifetimes import Lifetime, Lifetimes, Link
 from ....ledger.records import NOWHERE, Site
 from ....patches import Patches
+from ....torchlib.fakes import is_fake
 from ....torchlib.private import uncompiled
 from ..holders.search import user_locals
 from . import heap
@@ -36,13 +38,15 @@ class Arrays:
         self._searches = self._next_search = 0
         patches.wrap(Tensor, "numpy", self._around_numpy)
 
-    def _around_numpy(self, run: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(run)
+    def _around_numpy(self, method: Callable[..., Any]) -> Callable[..., Any]:
+        member = inspect.getattr_static(Tensor, "numpy")  # It may give a simulated tensor another method.
+
+        @functools.wraps(method)
         @uncompiled
         def numpy(tensor: Tensor, /, *args: Any, **kwargs: Any) -> Any:
             __tracebackhide__ = True
-            array = run(tensor, *args, **kwargs)
-            if not is_dynamo_compiling():
+            array = member.__get__(tensor, type(tensor))(*args, **kwargs)
+            if not is_dynamo_compiling() and not is_fake(tensor):
                 site = present_site()
                 for reduced in range(max(array.ndim, 1)):
                     self._exported[site, reduced] += math.prod(array.shape[: array.ndim - reduced])
