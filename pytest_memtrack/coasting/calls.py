@@ -183,7 +183,7 @@ class Calls:
     ) -> Any:
         recorder, result, self._has_skipped = self._gauge.session.calls, None, True
         self._listener.begin_call(
-            module, skipped=True, work=len(call.state.modules) // 2 + len(answer.record.sites)
+            module, skipped=True, work=call.state.module_count // 2 + len(answer.record.sites)
         )
         self._gauge.reach(answer.rise)
         stand_in = StandIn(call, history, answer, self._gauge, self._listener.surprised)

@@ -66,3 +66,13 @@ def running_trainer() -> tuple[Framework, Any] | None:
             if issubclass(type(owner), kind):
                 return framework, owner
     return None
+
+
+def steering_values(owner: object) -> list[object]:
+    """The attributes of an object that a model may read."""
+    attributes = dict(object.__getattribute__(owner, "__dict__"))
+    configs = sys.modules.get("transformers.configuration_utils")
+    if issubclass(type(owner), getattr(configs, "PretrainedConfig", ())):
+        # Saving writes the model's class into its config, and respells its dtype. Neither changes the model.
+        attributes.update(architectures=None, dtype=str(attributes.get("dtype")).removeprefix("torch."))
+    return list(attributes.values())

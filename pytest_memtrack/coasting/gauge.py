@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import weakref
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
@@ -23,7 +24,7 @@ from ..simulation.state import Run
 from ..simulation.tensor import META, wrap
 from ..simulation.values.backing import Backing, backing
 from ..torchlib.fakes import is_plain_simulated
-from ..torchlib.private import no_torch_dispatch, uncompiled
+from ..torchlib.private import no_torch_dispatch, storage_use_count, uncompiled
 from ..torchlib.storages import device_name, rounded
 from ..tracking.meters.tensors import TensorMeter
 from ..tracking.session import Session
@@ -33,6 +34,7 @@ from .tape import Replay, Tape
 # Skipped work may pass the peak so far by this share. Without it, a kept loss would stop all skipping.
 SLACK = 0.004
 _NEARLY_FULL = 0.05  # Of the card, left as headroom.
+_OWN_USES = 2  # Of a storage: its tensor, and its Python object.
 _OPS_FOR_DOUBTS = 100_000  # In forward passes. More would bring the limit of work too near.
 
 
@@ -77,9 +79,9 @@ class Gauge:
         self.peak = 0
         self.ops_for_doubts = _OPS_FOR_DOUBTS  # Left for calls that are unlikely to set a peak, but might.
         self.activations = weakref.WeakSet[Debt]()
-        # Owed gradients, by the id of the storage, and spare ones by their layout and device.
+        # Owed gradients, by the id of the storage, and spare ones by their layout.
         self._gradients: dict[int, tuple[Allocation, GradientForm, Replay]] = {}
-        self._spares: dict[object, list[tuple[Tensor, Allocation]]] = {}
+        self._spares: defaultdict[int, list[tuple[Tensor, Allocation]]] = defaultdict(list)
         self._watches = weakref.WeakSet[Watch]()
         self.replays: list[Replay] = []  # To be made once the backward pass under way has ended.
         self.leaves: set[int] = set()  # The ids of that pass's leaves.
@@ -242,11 +244,9 @@ class Gauge:
             kind, name, context, shape, stride = form.wrapper
             inner = self.owed_gradient(form._replace(wrapper=None), replay)
             return kind.__tensor_unflatten__({name: inner, **context[0]}, context[1], shape, stride)  # type: ignore[no-any-return]
-        spares = self._spares.get(form[:4])
+        spares = self._spares[form.layout]
         tensor, allocation = spares.pop() if spares else self._new_gradient(form)
-        # The tracker must know the storage, or it would take the gradient for one from before tracking.
         allocation.claim = form.piece.claim
-        self.meter.allocations[allocation.key] = allocation
         self._gradients[allocation.key] = (allocation, form, replay)
         self.owed += form.piece.size
         return tensor
@@ -256,14 +256,23 @@ class Gauge:
         storage: Any = meta.untyped_storage()
         record = storage.simulated = Backing(form.device)
         record.run = self.run
-        return wrap(meta, form.device), new_allocation(storage, self._forget_gradient, 0, "", None)
+        # The tracker must know the storage, or it would take the gradient for one from before tracking.
+        allocation = new_allocation(storage, self._forget_gradient, 0, "", None)
+        self.meter.allocations[allocation.key] = allocation
+        return wrap(meta, form.device), allocation
 
-    def take_back(self, gradient: Tensor) -> None:
-        """Keeps a dropped gradient for the next step, if it is still owed and nothing is known of it."""
-        storage: Any = gradient.untyped_storage()
-        if (entry := self._gradients.get(id(storage))) is not None and not storage.simulated.certainty:
-            self._forget_gradient(entry[0])
-            self._spares.setdefault(entry[1][:4], []).append((gradient, entry[0]))
+    def take_back(self, gradient: Any) -> None:
+        """Keeps a dropped gradient for the next step, if it is unshared, unknown and still owed."""
+        storage = gradient.untyped_storage()
+        if (
+            gradient._use_count() == 1
+            and storage_use_count(storage._cdata) <= _OWN_USES
+            and not storage.simulated.certainty
+            and (entry := self._gradients.pop(id(storage), None)) is not None
+        ):
+            allocation, form, _ = entry
+            self.owed -= form.piece.size
+            self._spares[form.layout].append((gradient, allocation))
 
     @uncompiled
     def _forget_gradient(self, allocation: Allocation) -> None:
@@ -281,6 +290,9 @@ def local(tensor: Any) -> Tensor:
     return getattr(tensor, "_local_tensor", tensor)  # type: ignore[no-any-return]
 
 
+_layouts: dict[object, int] = {}
+
+
 class GradientForm(NamedTuple):
     shape: torch.Size
     stride: tuple[int, ...]
@@ -289,6 +301,7 @@ class GradientForm(NamedTuple):
     piece: Piece  # Its size is zero for a view of a lasting buffer, such as DDP's bucket.
     wrapper: tuple[Any, ...] | None  # How to make a DTensor of it.
     place: int | None  # Of its request on the tape.
+    layout: int  # The same for the same shape, strides, dtype and device.
 
     @classmethod
     def of(cls, gradient: Any, allocation: Allocation | None, tape: Tape) -> GradientForm:
@@ -302,4 +315,5 @@ class GradientForm(NamedTuple):
         size = inner.numel() * inner.element_size()
         piece = Piece.of(allocation, GRADIENT)._replace(size=size) if allocation else Piece(0, NOWHERE, None)
         place = tape.position_of(backing(inner).block) if allocation else None
-        return cls(inner.shape, inner.stride(), inner.dtype, inner.device, piece, wrapper, place)
+        layout = (inner.shape, inner.stride(), inner.dtype, inner.device)
+        return cls(*layout, piece, wrapper, place, _layouts.setdefault(layout, len(_layouts)))

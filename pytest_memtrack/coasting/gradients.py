@@ -9,20 +9,20 @@ from __future__ import annotations
 
 import sys
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..patches import Patches
-from ..torchlib.fakes import is_simulated
-from ..torchlib.private import has_compiled, no_torch_dispatch, storage_use_count, uncompiled
+from ..torchlib.fakes import is_fake
+from ..torchlib.private import has_compiled, no_torch_dispatch, uncompiled
 from ..torchlib.storages import autograd_nodes
 
 _grad: Any = torch._C.TensorBase.grad
+_read, _write = _grad.__get__, _grad.__set__
 _OWN_REFERENCES = 2  # A variable, and the argument of `getrefcount`.
-_OWN_USES = 2  # Of a storage: its tensor, and its Python object.
 
 
 class _Loan(weakref.ref[Tensor]):
@@ -45,21 +45,21 @@ class _Grad:
     @uncompiled
     def __get__(self, tensor: Tensor | None, kind: object = None) -> Any:
         loan = _loans.get(id(tensor))
-        return _grad.__get__(tensor, kind) if loan is None else loan.gradient
+        return _read(tensor, kind) if loan is None else loan.gradient
 
     @uncompiled
     def __set__(self, tensor: Tensor, value: Tensor | None = None) -> None:
-        _grad.__set__(tensor, value)
+        _write(tensor, value)
         if id(tensor) in _loans:
             gradient = _loans.pop(id(tensor)).gradient
-            if sys.getrefcount(gradient) <= _OWN_REFERENCES and _is_unshared(gradient):
+            if sys.getrefcount(gradient) <= _OWN_REFERENCES:
                 self._take_back(gradient)
 
     __delete__ = __set__
 
 
 def install(patches: Patches, take_back: Callable[[Tensor], None]) -> None:
-    """`take_back` is given each lent gradient that the program drops, if nothing else refers to it."""
+    """`take_back` is given each lent gradient that the program drops, if no variable refers to it."""
     patches.update(Tensor, grad=_Grad(take_back), _grad=_Grad(take_back))
     patches.callback(_loans.clear)
 
@@ -69,13 +69,18 @@ def _end_loan(loan: _Loan) -> None:
     _loans.pop(loan.key, None)
 
 
-def lend(parameter: Any, gradient: Tensor, leaves: set[int]) -> None:
-    """C++ reads `.grad` for the `leaves` of the backward pass under way, and in Dynamo's guards."""
-    if is_simulated(parameter) and id(parameter) not in leaves and not has_compiled():
-        loan = _loans[id(parameter)] = _Loan(parameter, _end_loan)
-        loan.gradient, loan.key = gradient, id(parameter)
-    else:
-        parameter.grad = gradient
+def lend(parameters: Iterable[tuple[Tensor, Tensor]], leaves: set[int]) -> None:
+    """Gives each parameter its gradient.
+
+    C++ reads `.grad` for the `leaves` of the backward pass under way, and in Dynamo's guards.
+    """
+    may_lend = not has_compiled()
+    for parameter, gradient in parameters:
+        if may_lend and is_fake(parameter) and (key := id(parameter)) not in leaves:
+            loan = _loans[key] = _Loan(parameter, _end_loan)
+            loan.gradient, loan.key = gradient, key
+        else:
+            parameter.grad = gradient
 
 
 @uncompiled
@@ -87,7 +92,3 @@ def hand_to_autograd(outputs: object) -> set[int]:
             if id(leaf) in _loans:
                 leaf.grad = _loans[id(leaf)].gradient
     return set(map(id, leaves))
-
-
-def _is_unshared(tensor: Any) -> bool:
-    return bool(tensor._use_count() == 1 and storage_use_count(tensor.untyped_storage()._cdata) <= _OWN_USES)

@@ -12,16 +12,18 @@ import operator
 import pickle
 import random
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from itertools import chain
 from types import FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from ..runtime.frames import USER, author_of
 from ..simulation.values.lazy import for_real
 from ..torchlib.private import no_torch_function
+from .frameworks import steering_values
+from .module_tree import HOOKS, Tree, read_tree
 from .named_state import (
     CONTAINERS,
     LONG,
@@ -30,16 +32,16 @@ from .named_state import (
     is_users_module,
     items,
     outer_variables,
+    users_classes,
 )
 from .nesting import SCALARS, Unskippable
 
 _DEPTH = 5  # How many containers, objects and functions below a module are looked into.
 _LIBRARY_DEPTH = 2  # Below a library's object. Its trainer counts steps further down, which steers no model.
 _MOST_ARRAY_BYTES = 4096
-_HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
-_hooks_of = operator.itemgetter(*_HOOKS)
-_DDP_TURN = "require_forward_param_sync"  # Each call sets it, to decide whether the next broadcasts buffers.
-_LOOKED_AT = frozenset({*vars(nn.Module()), _DDP_TURN} - {"training"})
+_hooks_of = operator.itemgetter(*HOOKS)
+_form_of = operator.attrgetter("shape", "dtype", "requires_grad")
+_gradient_hooks_of = operator.attrgetter("_backward_hooks", "_post_accumulate_grad_hooks")
 _FSDP_SWITCHES = ("reduce_grads", "all_reduce_grads", "reshard_after_backward")
 
 
@@ -47,18 +49,19 @@ class ModelState:
     def __init__(self, roots: Iterable[object]) -> None:
         self.parameters: list[Tensor] = []  # With any other tensor that can be given a gradient.
         self.tensors: list[Tensor] = []  # Buffers and the like.
-        self.modules: list[nn.Module] = []
+        self.module_count = 0
+        self._roots: list[nn.Module] = []
         self._facts: list[object] = []
         self._seen: set[int] = set()
         self._called: list[tuple[object, list[object]]] = []  # What may run the user's code, with its hooks.
         self.runs_users_code = False
-        global_hooks = [getattr(nn.modules.module, f"_global{name}") for name in _HOOKS]
+        global_hooks = [getattr(nn.modules.module, f"_global{name}") for name in HOOKS]
         self._visit(global_hooks, _DEPTH)
         for root in roots:
             self._visit(root, _DEPTH)
             self._called.append((root, [hook for table in global_hooks for hook in table.values()]))
-        for module in self.modules:  # The list grows meanwhile.
-            self._visit_module(module)
+        for module in self._roots:  # The list grows meanwhile.
+            self._visit_tree(read_tree(module))
         named = NamedState(self._note_named)
         for called, hooks in self._called:
             named.follow_call(called, hooks)
@@ -66,42 +69,40 @@ class ModelState:
 
     def weights(self) -> int:
         """Apart from `digest`, since FSDP swaps parameters between a forward and its backward pass."""
+        parameters = self.parameters
         with no_torch_function():
-            facts = [(id(p), p.shape, p.dtype, p.requires_grad, p.grad is None) for p in self.parameters]
-            if any(p._backward_hooks or p._post_accumulate_grad_hooks for p in self.parameters):
+            if any(chain.from_iterable(map(_gradient_hooks_of, parameters))):
                 raise Unskippable  # The hooks wait for real gradients.
-        return hash(tuple(facts))
+            return hash(
+                (*map(id, parameters), *map(_form_of, parameters), *[p.grad is None for p in parameters])
+            )
+
+    def _visit_tree(self, tree: Tree) -> None:
+        seen = self._seen
+        self.module_count += len(tree.modules)
+        self.parameters += [parameter for parameter in tree.parameters if id(parameter) not in seen]
+        seen.update(map(id, tree.modules), map(id, tree.parameters))
+        self._facts.append(tree.facts)
+        for value in tree.objects:
+            self._visit(value, _DEPTH)
+        for module in tree.special:
+            self._visit_module(module)
 
     def _visit_module(self, module: nn.Module) -> None:
         attributes, note = vars(module), self._facts.append
-        seen = self._seen
-        for parameter in attributes["_parameters"].values():
-            if parameter is not None and id(parameter) not in seen:
-                seen.add(id(parameter))
-                self.parameters.append(parameter)
         if buffers := attributes["_buffers"]:
             note(tuple([getattr(buffer, "shape", None) for buffer in buffers.values()]))
             if not isinstance(module, nn.modules.batchnorm._NormBase):  # Its count of batches steers nothing.
                 self.tensors += [buffer for buffer in buffers.values() if buffer is not None]
-        for child in attributes["_modules"].values():
-            note(key := id(child))
-            if key not in seen and isinstance(child, nn.Module):
-                seen.add(key)
-                self.modules.append(child)
         kind: Any = type(module)
-        own_attributes, is_users, is_fsdp = _layout(kind, *attributes)
-        note(kind)
-        if SCALARS.issuperset(map(type, values := own_attributes(attributes))):
-            note(values)
-        else:
-            for value in values:
-                self._visit(value, _DEPTH)
+        is_users = bool(users_classes(kind))
         if any(hooks := _hooks_of(attributes)) or is_users:
+            note(id(module))
             self._visit(hooks, _DEPTH + 1)
             self._visit_class(kind, _DEPTH)
             self._called.append((module, [hook for table in hooks for hook in table.values()]))
             self.runs_users_code |= is_users
-        if is_fsdp:
+        if hasattr(kind, "_get_fsdp_state"):
             state = module._get_fsdp_state()  # type: ignore[operator]
             for group in getattr(state, "_fsdp_param_groups", None) or [state._fsdp_param_group]:
                 note(tuple(getattr(group, switch, None) for switch in _FSDP_SWITCHES))
@@ -124,7 +125,7 @@ class ModelState:
         elif issubclass(kind, nn.Module):
             note(id(value))
             if self._is_new(value):
-                self.modules.append(value)
+                self._roots.append(value)
         elif issubclass(kind, Tensor):
             self._visit_tensor(value)
         elif issubclass(kind, CONTAINERS):
@@ -169,12 +170,12 @@ class ModelState:
         elif kind.__dictoffset__ and not kind.__module__.startswith("torch."):  # Such as FSDP's own state.
             self._facts.append(kind)
             self._visit_class(kind, depth)
-            below = depth if _users_classes(kind) else min(depth, _LIBRARY_DEPTH - 1)
-            for item in list(object.__getattribute__(value, "__dict__").values()):
+            below = depth if users_classes(kind) else min(depth, _LIBRARY_DEPTH - 1)
+            for item in steering_values(value):
                 self._visit(item, below)
 
     def _visit_class(self, kind: type, depth: int) -> None:
-        for base in _users_classes(kind):
+        for base in users_classes(kind):
             if self._is_new(base.__mro__):
                 for name, member in vars(base).items():
                     if name == "__call__" or not name.startswith("__"):
@@ -189,14 +190,6 @@ class ModelState:
             self._visit(vars(function).get("__wrapped__"), depth + 1)
 
 
-@functools.lru_cache(maxsize=4096)
-def _layout(kind: type, *attributes: str) -> tuple[Callable[[dict[str, Any]], Any], bool, bool]:
-    """What reads a module's own attributes, whether its class is the user's, and whether it is FSDP's."""
-    names = [name for name in attributes if name not in _LOOKED_AT]
-    getter = operator.itemgetter(*names, *names[:1])  # With one name, it would give no tuple.
-    return getter, bool(_users_classes(kind)), hasattr(kind, "_get_fsdp_state")
-
-
 def _numpy_state(value: Any) -> object:
     """Of a scalar, a small array or a random generator."""
     numpy = sys.modules["numpy"]
@@ -204,16 +197,6 @@ def _numpy_state(value: Any) -> object:
         return value.shape, value.nbytes <= _MOST_ARRAY_BYTES and value.tobytes()
     generator = getattr(value, "_bit_generator", None)
     return None if generator is None else pickle.dumps(generator.state)
-
-
-@functools.cache
-def _users_classes(kind: type) -> list[type]:
-    def is_users(base: type) -> bool:
-        codes = [member.__code__ for member in vars(base).values() if type(member) is FunctionType]
-        files = [code.co_filename for code in codes if not code.co_filename.startswith("<string")]
-        return USER in map(author_of, files) or is_users_module(sys.modules.get(base.__module__))
-
-    return list(filter(is_users, kind.__mro__))
 
 
 def host_random_state() -> object:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import dis
 import functools
 import inspect
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -133,6 +134,16 @@ def is_users_function(function: FunctionType) -> bool:
 def is_users_module(module: object) -> bool:
     file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
     return isinstance(file, str) and author_of(file) == USER
+
+
+@functools.cache
+def users_classes(kind: type) -> list[type]:
+    def is_users(base: type) -> bool:
+        codes = [member.__code__ for member in vars(base).values() if type(member) is FunctionType]
+        files = [code.co_filename for code in codes if not code.co_filename.startswith("<string")]
+        return USER in map(author_of, files) or is_users_module(sys.modules.get(base.__module__))
+
+    return list(filter(is_users, kind.__mro__))
 
 
 def outer_variables(function: FunctionType) -> list[object]:

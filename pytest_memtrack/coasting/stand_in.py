@@ -122,9 +122,9 @@ class StandIn:
         self.release()
         gauge.replays += [self._replay] * self._replays_at_once
         with no_torch_dispatch():
-            for position, form in record.gradients:
-                if (parameter := self._parameters[position]).grad is None:
-                    lend(parameter, gauge.owed_gradient(form, self._replay), gauge.leaves)
+            parameters, replay = self._parameters, self._replay
+            lacking = [(parameters[at], form) for at, form in record.gradients if parameters[at].grad is None]
+            lend([(each, gauge.owed_gradient(form, replay)) for each, form in lacking], gauge.leaves)
         return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype, device in self._connected]
 
     @uncompiled

@@ -78,7 +78,9 @@ class Traces:
         return read_variable
 
     def _on_read(self, name: str, value: str | None) -> None:
-        frames = [frame for frame, _ in traceback.walk_stack(sys._getframe(2))]
+        frames = [sys._getframe(2)]
+        while (caller := frames[-1].f_back) is not None:
+            frames.append(caller)
         packages = (str(frame.f_globals.get("__name__")).partition(".")[0] for frame in frames)
         if next(package for package in packages if package not in _MAPPING_MODULES) in _KEEP_NOTHING:
             return

@@ -170,7 +170,7 @@ def test_a_sum_of_gradients_does_not_raise_allocated(monkeypatch):
 
     monkeypatch.setattr(in_place, "is_engine", lambda caller: True)  # This test's tracker is the second.
     assert peak().allocated // MiB == 4 * 16
-    monkeypatch.setattr(in_place, "_REAL", (type(on_gpu(0)),))
+    monkeypatch.setattr(in_place, "is_fake", lambda tensor: False)
     assert peak().allocated // MiB == peak().total // MiB == 3 * 16  # x, and its two gradients.
 
 
@@ -182,7 +182,7 @@ def test_cudnns_search_is_left_out_whichever_test_comes_first(monkeypatch):
         on_gpu(2 if known else 100)
         known.append(True)
 
-    monkeypatch.setattr(convolutions, "_REAL", (type(on_gpu(0)),))
+    monkeypatch.setattr(convolutions, "is_plain_real", lambda tensor: True)
     run, peaks = convolutions.after_search(convolve), []
     with torch.backends.cudnn.flags(benchmark=True):
         for _ in range(2):

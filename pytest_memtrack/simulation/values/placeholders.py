@@ -201,6 +201,9 @@ class PlaceholderInt:
         return func(*map(_plain, args), **{key: _plain(value) for key, value in (kwargs or {}).items()})
 
 
+_NUMBERS = frozenset({int, float, bool})
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, PlaceholderFloat):
         return float.__float__(value)
@@ -214,6 +217,8 @@ def without_placeholders(data: Any) -> Any:
         return data if (plain := without_placeholders(pairs)) is pairs else dict(plain)
     if type(data) not in (list, tuple):
         return _plain(data)
+    if _NUMBERS.issuperset(map(type, data)):  # Such as a row of tokens.
+        return data
     items = [without_placeholders(item) for item in data]
     return data if all(map(operator.is_, items, data)) else items
 

@@ -39,6 +39,15 @@ def _checking_fsdp(prepare: Any) -> Any:
     return checked
 
 
+class AcceleratedOptimizers(SimulationAdapter):
+    library = "accelerate.optimizer"
+
+    def patch(self, library: ModuleType) -> None:
+        # Each step searches the import path twice, which in the sandbox is a tenth of a skipped step.
+        if hasattr(library, "is_lomo_available"):
+            self.patches.wrap(library, "is_lomo_available", functools.cache)
+
+
 class DeviceMaps(SimulationAdapter):
     library = "accelerate.big_modeling"
 
