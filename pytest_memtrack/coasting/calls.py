@@ -19,7 +19,7 @@ from ..torchlib import engine, private
 from ..torchlib.private import uncompiled, uncompiled_wrapper
 from ..torchlib.storages import autograd_nodes
 from ..tracking.hooks import install
-from . import gradients
+from . import gradients, module_walks
 from .arguments import Call
 from .gauge import Gauge, local
 from .history import Answer, History
@@ -89,6 +89,7 @@ class Calls:
         self._left: list[tuple[History, list[Allocation]]] = []
 
     def install(self, patches: Patches) -> None:
+        self._patches = patches
         patches.wrap(install, "_call", self._around_call)
         if self._skip:
             gradients.install(patches, self._gauge.take_back)
@@ -181,6 +182,8 @@ class Calls:
     def _answer(
         self, module: nn.Module, args: Any, kwargs: Any, call: Call, history: History, answer: Answer
     ) -> Any:
+        if not self._has_skipped and not private.has_compiled():  # Compiled code is guarded against a change.
+            module_walks.install(self._patches)
         recorder, result, self._has_skipped = self._gauge.session.calls, None, True
         self._listener.begin_call(
             module, skipped=True, work=call.state.module_count // 2 + len(answer.record.sites)

@@ -22,6 +22,7 @@ from ..torchlib.storages import autograd_nodes
 
 _grad: Any = torch._C.TensorBase.grad
 _read, _write = _grad.__get__, _grad.__set__
+_PLAIN = frozenset({Tensor, torch.nn.Parameter})
 _OWN_REFERENCES = 2  # A variable, and the argument of `getrefcount`.
 
 
@@ -67,6 +68,14 @@ def install(patches: Patches, take_back: Callable[[Tensor], None]) -> None:
 @uncompiled
 def _end_loan(loan: _Loan) -> None:
     _loans.pop(loan.key, None)
+
+
+def gradients_of(parameters: list[Tensor]) -> list[Tensor | None]:
+    """`.grad` of each, with no Python call for a plain one."""
+    if not _PLAIN.issuperset(map(type, parameters)):
+        return [parameter.grad for parameter in parameters]
+    loans = zip(parameters, map(_loans.get, map(id, parameters)), strict=True)
+    return [_read(parameter) if loan is None else loan.gradient for parameter, loan in loans]
 
 
 def lend(parameters: Iterable[tuple[Tensor, Tensor]], leaves: set[int]) -> None:

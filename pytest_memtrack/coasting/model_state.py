@@ -23,6 +23,7 @@ from torch import Tensor, nn
 from ..simulation.values.lazy import for_real
 from ..torchlib.private import no_torch_function
 from .frameworks import steering_values
+from .gradients import gradients_of
 from .module_tree import HOOKS, Tree, read_tree
 from .named_state import (
     CONTAINERS,
@@ -74,7 +75,11 @@ class ModelState:
             if any(chain.from_iterable(map(_gradient_hooks_of, parameters))):
                 raise Unskippable  # The hooks wait for real gradients.
             return hash(
-                (*map(id, parameters), *map(_form_of, parameters), *[p.grad is None for p in parameters])
+                (
+                    *map(id, parameters),
+                    *map(_form_of, parameters),
+                    *[each is None for each in gradients_of(parameters)],
+                )
             )
 
     def _visit_tree(self, tree: Tree) -> None:

@@ -16,6 +16,7 @@ from torch.optim import optimizer as optimizers
 from ..patches import Patches
 from ..torchlib.private import uncompiled, uncompiled_wrapper
 from .gauge import Gauge, Watch
+from .gradients import gradients_of
 
 _MOST_KINDS = 16
 
@@ -40,21 +41,24 @@ class Optimizers:
         patches.hook(optimizers.register_optimizer_step_pre_hook, self._before_step)
         patches.hook(optimizers.register_optimizer_step_post_hook, self._after_step)
         for owner, prefix in ((clip_grad, "_"), (torch.nn.utils, "")):
-            patches.wrap(owner, f"{prefix}get_total_norm", functools.partial(self._on_one, lambda t: t))
-            patches.wrap(
-                owner, f"{prefix}clip_grads_with_norm_", functools.partial(self._on_one, lambda p: p.grad)
-            )
+            for name, gradient_of, instead in (
+                ("get_total_norm", lambda gradient: gradient, torch.linalg.vector_norm),
+                ("clip_grads_with_norm_", lambda parameter: parameter.grad, lambda gradient: None),
+            ):
+                patches.wrap(owner, prefix + name, functools.partial(self._unless_owed, gradient_of, instead))
 
-    def _on_one(self, gradient_of: Callable[[Any], Any], run: Callable[..., Any]) -> Callable[..., Any]:
+    def _unless_owed(
+        self, gradient_of: Callable[[Any], Any], instead: Callable[[Any], Any], run: Callable[..., Any]
+    ) -> Callable[..., Any]:
         """One owed gradient stands for all: clipping takes next to no memory, and has run in full before."""
 
         @functools.wraps(run)
         @uncompiled_wrapper
         def thinned(*args: Any, **kwargs: Any) -> Any:
             if args and type(args[0]) is list and not is_dynamo_compiling() and self._gauge.owed:
-                first = next((each for each in args[0] if gradient_of(each) is not None), None)
-                if first is not None and self._gauge.is_owed(gradient_of(first)):
-                    args = ([first], *args[1:])
+                first = next((each for each in map(gradient_of, args[0]) if each is not None), None)
+                if first is not None and self._gauge.is_owed(first):
+                    return instead(first)
             return run(*args, **kwargs)
 
         return thinned
@@ -78,7 +82,7 @@ class Optimizers:
     @uncompiled
     def _begin(self, optimizer: Optimizer) -> None:
         steps, groups = self._steps.setdefault(optimizer, _Steps()), optimizer.param_groups
-        gradients = [parameter.grad for group in groups for parameter in group["params"]]
+        gradients = gradients_of([parameter for group in groups for parameter in group["params"]])
         switches = [
             bool(value) for group in groups for value in group.values() if isinstance(value, int | float)
         ]

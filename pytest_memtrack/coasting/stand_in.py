@@ -13,7 +13,7 @@ from ..simulation.ops.shape_cache import New
 from ..torchlib.private import no_torch_dispatch, uncompiled
 from .arguments import Call
 from .gauge import Gauge, Piece
-from .gradients import lend
+from .gradients import gradients_of, lend
 from .history import Answer, History, Output
 from .nesting import Assembly
 
@@ -122,8 +122,8 @@ class StandIn:
         self.release()
         gauge.replays += [self._replay] * self._replays_at_once
         with no_torch_dispatch():
-            parameters, replay = self._parameters, self._replay
-            lacking = [(parameters[at], form) for at, form in record.gradients if parameters[at].grad is None]
+            parameters, present, replay = self._parameters, gradients_of(self._parameters), self._replay
+            lacking = [(parameters[at], form) for at, form in record.gradients if present[at] is None]
             lend([(each, gauge.owed_gradient(form, replay)) for each, form in lacking], gauge.leaves)
         return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype, device in self._connected]
 

@@ -41,6 +41,7 @@ no_torch_dispatch: Callable[[], Any] = _C._DisableTorchDispatch
 no_modes: Callable[[], Any] = _disable_current_modes
 new_tensor: Callable[..., torch.Tensor] = _C.TensorBase.__new__
 no_functorch: Callable[[], Any] = _C._DisableFuncTorch
+dict_version: Callable[[Any], int] = _C._dynamo.guards.dict_version  # It changes with the dict's contents.
 # Not `with mode:`, which saves and restores process-wide flags and so cannot be used from several threads.
 push_mode: Callable[[Any], None] = _C._push_on_torch_dispatch_stack
 

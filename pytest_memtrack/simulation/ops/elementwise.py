@@ -16,12 +16,13 @@ from ...torchlib.ops import Args, Kwargs, Op, map_tensors
 from .shape_cache import New, signature
 
 _COPIES = frozenset({"_to_copy", "clone"})
+_TOTAL = torch.ops.aten.sum.default  # As in counting a batch's tokens.
 _MOST_DIMENSIONS = 3  # With more, a contiguous tensor may count as channels-last too.
 
 
 def kind_of(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor]) -> object:
-    """All that decides the result's dtype and device, if its shape is that of every argument. Else None."""
-    if not (op.aten and (op.pointwise or op.name in _COPIES)) or op.writes or not inputs:
+    """All that decides the result's dtype and device, if its shape follows from that of any argument."""
+    if not (op.aten and (op.pointwise or op.name in _COPIES or op.func is _TOTAL)) or op.writes or not inputs:
         return None
     shape = inputs[0].shape if is_plain_simulated(inputs[0]) else ()
     if not 0 < len(shape) <= _MOST_DIMENSIONS or 0 in shape or "memory_format" in kwargs:
@@ -33,7 +34,7 @@ def kind_of(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor]) -> obj
 
 
 def plan(op: Op, inputs: Sequence[Tensor], dtype: torch.dtype, device: torch.device) -> New:
-    shape = inputs[0].shape
+    shape = torch.Size() if op.func is _TOTAL else inputs[0].shape
     return New(
         shape, inputs[0].stride() if op.name in _COPIES else make_contiguous_strides_for(shape), dtype, device
     )

@@ -89,7 +89,8 @@ def certainty(tensor: Tensor) -> Certainty:
 def is_known(tensor: Tensor) -> bool:
     """Whether `stand_in` gives more than a guess. This computes the values."""
     if certainty(tensor) > Certainty.GUESSED:
-        stand_in(tensor)
+        with for_real():
+            stand_in(tensor)
     return certainty(tensor) > Certainty.GUESSED
 
 

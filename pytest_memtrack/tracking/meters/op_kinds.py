@@ -138,6 +138,8 @@ def with_tensors_for_numbers(op: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
 def _kind(op: Any) -> int:
     if op.namespace == "prim":
         return QUIET
+    if op.namespace == "profiler" and "Tensor" not in str(op._schema):
+        return FREE
     if op.namespace != "aten":
         return FOREIGN
     schema = op._schema
