@@ -149,6 +149,9 @@ def _is_uniform(tensor: Tensor) -> bool:
 
 
 def _guess_one(op: Op, args: Args, kwargs: Kwargs, reads: Sequence[Tensor], output: Tensor) -> bool:
+    if op.name in _HEALTH_CHECKS and _is_uniform(reads[0]) and backing(reads[0]).fill is None:
+        backing(output).guess(op.name == "isfinite")  # Of a placeholder. Trainers ask at every step.
+        return True
     if op.name == "copy_":
         fill = values.later(lambda real: real[(0,) * real.dim()], reads).get()
     else:

@@ -15,6 +15,7 @@ import torch
 from ...torchlib import private
 
 _SECONDS_BETWEEN_READINGS = 0.05
+_SLOWER_IF_SIMULATED = 10  # Its tensors take no memory, and each reading opens files through the sandbox.
 _SHARE_OF_FREE = 0.25  # Other processes, such as xdist's workers, may be growing too.
 _LEAST_GROWTH = 64 * 2**20
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -30,7 +31,9 @@ class MemoryPressure:
         """Whether the host or a GPU has grown by a good share of its free memory since `reset`."""
         if (now := time.monotonic()) < self._next_reading:
             return False
-        self._next_reading = now + _SECONDS_BETWEEN_READINGS
+        self._next_reading = now + _SECONDS_BETWEEN_READINGS * (
+            _SLOWER_IF_SIMULATED if _is_simulated() else 1
+        )
         for gpu, used in _in_use():
             lowest = self._lowest[gpu] = min(self._lowest.get(gpu, used), used)
             if used - lowest > _LEAST_GROWTH and used - lowest > _free(gpu, used) * _SHARE_OF_FREE:
@@ -41,10 +44,13 @@ class MemoryPressure:
         self._lowest = dict(_in_use())
 
 
+def _is_simulated() -> bool:
+    return any(isinstance(mode, private.FakeTensorMode) for mode in private.active_modes())
+
+
 def _in_use() -> Iterator[tuple[int | None, int]]:
     yield None, _process(os.getpid()).memory_info().rss
-    simulated = any(isinstance(mode, private.FakeTensorMode) for mode in private.active_modes())
-    if not simulated and torch.cuda.is_initialized():
+    if not _is_simulated() and torch.cuda.is_initialized():
         yield from ((gpu, torch.cuda.memory_allocated(gpu)) for gpu in range(torch.cuda.device_count()))
 
 
