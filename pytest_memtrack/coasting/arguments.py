@@ -25,6 +25,7 @@ class Call:
             raise Unskippable
         self.roots = [module, *parts.opaque]
         self.state = ModelState(self.roots)
+        self.owner = weakref.ref(module) if self.state.is_one_tree else None  # Of all its parameters.
         self.sizes: Sizes = tuple([size for tensor in parts.tensors for size in tensor.shape])
         self.volume = sum([tensor.numel() for tensor in parts.tensors])
         forms = [(t.dtype, t.device, t.dim(), t.requires_grad, t.is_contiguous()) for t in parts.tensors]
@@ -35,14 +36,23 @@ class Call:
         """The tensors whose values the call could read."""
         return self.parts.tensors + list(filter(is_plain_simulated, self.state.tensors))
 
-    def key(self, read: set[int]) -> tuple[object, ...]:
-        """`read` holds the `sources` whose values such calls have read. A mask's count joins `sizes`."""
+    def key(self, read: set[int], lacking: list[bool]) -> tuple[object, ...]:
+        """`read` holds the `sources` whose values such calls have read. A mask's count joins `sizes`.
+
+        `lacking` says which parameters have no gradient.
+        """
         sources, facts = self.sources, []
         for position in sorted(read):
             fact, count = _values(sources[position]) if position < len(sources) else (None, None)
             facts.append((position, fact))
             self.sizes += () if count is None else (count,)
-        return self.kind, self.state.digest, self.state.weights(), torch_settings(), tuple(facts)
+        return (
+            self.kind,
+            self.state.digest,
+            hash((self.state.weights(), *lacking)),
+            torch_settings(),
+            tuple(facts),
+        )
 
 
 def _values(tensor: Tensor) -> tuple[object, int | None]:

@@ -19,9 +19,10 @@ from ..torchlib import engine, private
 from ..torchlib.private import uncompiled, uncompiled_wrapper
 from ..torchlib.storages import autograd_nodes
 from ..tracking.hooks import install
-from . import gradients, module_walks
 from .arguments import Call
-from .gauge import Gauge, local
+from .chores import Chores
+from .gauge import local
+from .gradients import Gradients
 from .history import Answer, History
 from .nesting import Parts, Unskippable
 from .recording import Recording
@@ -76,9 +77,10 @@ class _Model:
 
 
 class Calls:
-    def __init__(self, gauge: Gauge, listener: Listener, *, skip: bool) -> None:
+    def __init__(self, gradients: Gradients, listener: Listener, *, skip: bool) -> None:
         self.depth = 0  # Of calls and backward passes.
-        self._gauge, self._listener, self._skip = gauge, listener, skip
+        self._gauge, self._listener, self._skip = gradients.gauge, listener, skip
+        self._gradients, self._chores = gradients, Chores(gradients)
         self._has_skipped = False
         self._thread = threading.get_ident()
         self._models = weakref.WeakKeyDictionary[nn.Module, _Model]()
@@ -92,7 +94,8 @@ class Calls:
         self._patches = patches
         patches.wrap(install, "_call", self._around_call)
         if self._skip:
-            gradients.install(patches, self._gauge.take_back)
+            self._gradients.install(patches)
+            self._chores.install(patches)
         engine.around_backward(patches, self._around_backward)
 
     def _around_call(self, run: Callable[..., Any]) -> Callable[..., Any]:
@@ -147,7 +150,8 @@ class Calls:
             stream = self._gauge.run.stream(self._gauge.device.index)
             # The second of two calls in a step starts higher, and rises less.
             pending = len(self._awaiting_backward) + len(self._gauge.activations)
-            history = model.history((call.key(read), stream, pending))
+            key = call.key(read, self._gradients.lacking(call.state.parameters))
+            history = model.history((key, stream, pending))
         except Unskippable:
             self._gauge.pay_gradients()
             return None
@@ -183,13 +187,13 @@ class Calls:
         self, module: nn.Module, args: Any, kwargs: Any, call: Call, history: History, answer: Answer
     ) -> Any:
         if not self._has_skipped and not private.has_compiled():  # Compiled code is guarded against a change.
-            module_walks.install(self._patches)
+            self._chores.install_methods(self._patches)
         recorder, result, self._has_skipped = self._gauge.session.calls, None, True
         self._listener.begin_call(
             module, skipped=True, work=call.state.module_count // 2 + len(answer.record.sites)
         )
         self._gauge.reach(answer.rise)
-        stand_in = StandIn(call, history, answer, self._gauge, self._listener.surprised)
+        stand_in = StandIn(call, history, answer, self._gradients, self._listener.surprised)
         thread = recorder.enter_module(module, args, kwargs)
         try:
             result = stand_in.result(call, decoding=answer.decoding)
@@ -240,8 +244,7 @@ class Calls:
             __tracebackhide__ = True
             given = dict(zip(_BACKWARD_ARGUMENTS, args, strict=False)) | kwargs
             if self._has_skipped:
-                leaves = gradients.hand_to_autograd(given.get("tensors"))
-                self._gauge.leaves = leaves | self._gauge.leaves if self.depth else leaves
+                self._gradients.before_backward(given.get("tensors"), nested=bool(self.depth))
             if self.depth or threading.get_ident() != self._thread:
                 return run(*args, **kwargs)
             plain = given.get("accumulate_grad") and not any(map(given.get, _BACKWARD_ARGUMENTS[2:5]))

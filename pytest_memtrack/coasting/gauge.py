@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import functools
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple, Protocol
 
@@ -24,7 +23,7 @@ from ..simulation.state import Run
 from ..simulation.tensor import META, wrap
 from ..simulation.values.backing import Backing, backing
 from ..torchlib.fakes import is_plain_simulated
-from ..torchlib.private import no_torch_dispatch, storage_use_count, uncompiled
+from ..torchlib.private import no_torch_dispatch, uncompiled
 from ..torchlib.storages import device_name, rounded
 from ..tracking.meters.tensors import TensorMeter
 from ..tracking.session import Session
@@ -34,7 +33,6 @@ from .tape import Replay, Tape
 # Skipped work may pass the peak so far by this share. Without it, a kept loss would stop all skipping.
 SLACK = 0.004
 _NEARLY_FULL = 0.05  # Of the card, left as headroom.
-_OWN_USES = 2  # Of a storage: its tensor, and its Python object.
 _OPS_FOR_DOUBTS = 100_000  # In forward passes. More would bring the limit of work too near.
 
 
@@ -79,12 +77,12 @@ class Gauge:
         self.peak = 0
         self.ops_for_doubts = _OPS_FOR_DOUBTS  # Left for calls that are unlikely to set a peak, but might.
         self.activations = weakref.WeakSet[Debt]()
-        # Owed gradients, by the id of the storage, and spare ones by their layout.
-        self._gradients: dict[int, tuple[Allocation, GradientForm, Replay]] = {}
-        self._spares: defaultdict[int, list[tuple[Tensor, Allocation]]] = defaultdict(list)
+        self._gradients: dict[
+            int, tuple[Allocation, GradientForm, Replay]
+        ] = {}  # Owed, by their storage's id.
+        self.before_paying: Callable[[], None] = lambda: None
         self._watches = weakref.WeakSet[Watch]()
         self.replays: list[Replay] = []  # To be made once the backward pass under way has ended.
-        self.leaves: set[int] = set()  # The ids of that pass's leaves.
         self._used: dict[int, CachingAllocator] = {}
         self._is_paying = False
         self._high = 0  # Since the watches were brought up to date.
@@ -111,6 +109,7 @@ class Gauge:
         return 0 <= allocator.headroom < allocator.capacity * _NEARLY_FULL
 
     def large_blocks(self) -> int:
+        """Apart from those of gradients that are only promised."""
         owed = sum([form.piece.size > SMALL_REQUEST for _, form, _ in self._gradients.values()])
         with self.run.lock:
             return owed + sum(each.stats["allocation"]["large_pool"].current for each in self._used.values())
@@ -174,6 +173,7 @@ class Gauge:
 
     def pay_gradients(self, also: Iterable[Replay] = ()) -> None:
         """`also` are replayed even if they left no new gradients."""
+        self.before_paying()
         gradients, self._gradients = self._gradients, {}
         by_replay: dict[Replay, list[tuple[Any, GradientForm]]] = {replay: [] for replay in also}
         for reference, form, replay in gradients.values():
@@ -244,35 +244,17 @@ class Gauge:
             kind, name, context, shape, stride = form.wrapper
             inner = self.owed_gradient(form._replace(wrapper=None), replay)
             return kind.__tensor_unflatten__({name: inner, **context[0]}, context[1], shape, stride)  # type: ignore[no-any-return]
-        spares = self._spares[form.layout]
-        tensor, allocation = spares.pop() if spares else self._new_gradient(form)
-        allocation.claim = form.piece.claim
-        self._gradients[allocation.key] = (allocation, form, replay)
-        self.owed += form.piece.size
-        return tensor
-
-    def _new_gradient(self, form: GradientForm) -> tuple[Tensor, Allocation]:
         meta = torch.empty_strided(form.shape, form.stride, dtype=form.dtype, device=META)
         storage: Any = meta.untyped_storage()
         record = storage.simulated = Backing(form.device)
         record.run = self.run
         # The tracker must know the storage, or it would take the gradient for one from before tracking.
         allocation = new_allocation(storage, self._forget_gradient, 0, "", None)
+        allocation.claim = form.piece.claim
         self.meter.allocations[allocation.key] = allocation
-        return wrap(meta, form.device), allocation
-
-    def take_back(self, gradient: Any) -> None:
-        """Keeps a dropped gradient for the next step, if it is unshared, unknown and still owed."""
-        storage = gradient.untyped_storage()
-        if (
-            gradient._use_count() == 1
-            and storage_use_count(storage._cdata) <= _OWN_USES
-            and not storage.simulated.certainty
-            and (entry := self._gradients.pop(id(storage), None)) is not None
-        ):
-            allocation, form, _ = entry
-            self.owed -= form.piece.size
-            self._spares[form.layout].append((gradient, allocation))
+        self._gradients[allocation.key] = (allocation, form, replay)
+        self.owed += form.piece.size
+        return wrap(meta, form.device)
 
     @uncompiled
     def _forget_gradient(self, allocation: Allocation) -> None:
@@ -290,9 +272,6 @@ def local(tensor: Any) -> Tensor:
     return getattr(tensor, "_local_tensor", tensor)  # type: ignore[no-any-return]
 
 
-_layouts: dict[object, int] = {}
-
-
 class GradientForm(NamedTuple):
     shape: torch.Size
     stride: tuple[int, ...]
@@ -301,7 +280,6 @@ class GradientForm(NamedTuple):
     piece: Piece  # Its size is zero for a view of a lasting buffer, such as DDP's bucket.
     wrapper: tuple[Any, ...] | None  # How to make a DTensor of it.
     place: int | None  # Of its request on the tape.
-    layout: int  # The same for the same shape, strides, dtype and device.
 
     @classmethod
     def of(cls, gradient: Any, allocation: Allocation | None, tape: Tape) -> GradientForm:
@@ -315,5 +293,4 @@ class GradientForm(NamedTuple):
         size = inner.numel() * inner.element_size()
         piece = Piece.of(allocation, GRADIENT)._replace(size=size) if allocation else Piece(0, NOWHERE, None)
         place = tape.position_of(backing(inner).block) if allocation else None
-        layout = (inner.shape, inner.stride(), inner.dtype, inner.device)
-        return cls(*layout, piece, wrapper, place, _layouts.setdefault(layout, len(_layouts)))
+        return cls(inner.shape, inner.stride(), inner.dtype, inner.device, piece, wrapper, place)

@@ -20,6 +20,7 @@ from ..torchlib.private import uncompiled_wrapper
 from ..tracker import Tracker
 from .calls import Calls
 from .gauge import Gauge
+from .gradients import Gradients
 from .limit import Limit
 from .optimizers import Optimizers
 from .shrinking import Shrinking, would_be_caught
@@ -53,7 +54,8 @@ class WholeJob:
         session = tracker._running("WholeJob")
         self._gauge = gauge = Gauge(self._run, session)
         self._skips = (steps is None or skip) and IN_FULL not in ways
-        self._calls = Calls(gauge, self, skip=self._skips)
+        self._gradients = Gradients(gauge)
+        self._calls = Calls(self._gradients, self, skip=self._skips)
         self._stretches = Stretches(session)
         self._shrinking = Shrinking(self._run, stop) if RAISING in ways else None
         self._skipped = self._all_calls = 0
@@ -62,7 +64,7 @@ class WholeJob:
         self._surprised = self._may_shrink = False
         self._calls.install(patches)
         if self._skips:
-            Optimizers(gauge).install(patches)
+            Optimizers(self._gradients).install(patches)
             for name in ("scan_gradients", "scan_optimizer", "scan"):
                 patches.wrap(session.scanner, name, self._unless_skipping)
         self.counter = StepCounter(patches, steps or 0, stop)  # After `Optimizers`, so it stops last.
@@ -152,7 +154,7 @@ class WholeJob:
         self._stop()
 
     def _after_step(self, optimizer: torch.optim.Optimizer) -> None:
-        if not self._gauge.owes_gradients:  # One foreach op does the work of many.
+        if not self._gradients.are_owed:  # One foreach op does the work of many.
             self._limit.add_work(sum(len(group["params"]) for group in optimizer.param_groups))
         if self._shrinking is not None:
             self._shrinking.is_working = True
@@ -171,7 +173,7 @@ class WholeJob:
 
         def scan_if_needed(*args: Any, **kwargs: Any) -> None:
             routine = kwargs.get("working", True) and not gauge.session.scanner.changed
-            if not (routine and self._doing == "skipping" and gauge.owes_gradients):
+            if not (routine and self._doing == "skipping" and self._gradients.are_owed):
                 scan(*args, **kwargs)
 
         return scan_if_needed

@@ -12,7 +12,7 @@ import operator
 import pickle
 import random
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from itertools import chain
 from types import FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
@@ -23,7 +23,6 @@ from torch import Tensor, nn
 from ..simulation.values.lazy import for_real
 from ..torchlib.private import no_torch_function
 from .frameworks import steering_values
-from .gradients import gradients_of
 from .module_tree import HOOKS, Tree, read_tree
 from .named_state import (
     CONTAINERS,
@@ -47,7 +46,7 @@ _FSDP_SWITCHES = ("reduce_grads", "all_reduce_grads", "reshard_after_backward")
 
 
 class ModelState:
-    def __init__(self, roots: Iterable[object]) -> None:
+    def __init__(self, roots: Sequence[object]) -> None:
         self.parameters: list[Tensor] = []  # With any other tensor that can be given a gradient.
         self.tensors: list[Tensor] = []  # Buffers and the like.
         self.module_count = 0
@@ -61,8 +60,9 @@ class ModelState:
         for root in roots:
             self._visit(root, _DEPTH)
             self._called.append((root, [hook for table in global_hooks for hook in table.values()]))
-        for module in self._roots:  # The list grows meanwhile.
-            self._visit_tree(read_tree(module))
+        trees = [self._visit_tree(read_tree(module)) for module in self._roots]  # The list grows meanwhile.
+        owned = next((len(tree.parameters) for tree in trees if tree.modules[0] is roots[0]), 0)
+        self.is_one_tree = owned == len(self.parameters)  # The first root has them all.
         named = NamedState(self._note_named)
         for called, hooks in self._called:
             named.follow_call(called, hooks)
@@ -74,15 +74,9 @@ class ModelState:
         with no_torch_function():
             if any(chain.from_iterable(map(_gradient_hooks_of, parameters))):
                 raise Unskippable  # The hooks wait for real gradients.
-            return hash(
-                (
-                    *map(id, parameters),
-                    *map(_form_of, parameters),
-                    *[each is None for each in gradients_of(parameters)],
-                )
-            )
+            return hash((*map(id, parameters), *map(_form_of, parameters)))
 
-    def _visit_tree(self, tree: Tree) -> None:
+    def _visit_tree(self, tree: Tree) -> Tree:
         seen = self._seen
         self.module_count += len(tree.modules)
         self.parameters += [parameter for parameter in tree.parameters if id(parameter) not in seen]
@@ -92,6 +86,7 @@ class ModelState:
             self._visit(value, _DEPTH)
         for module in tree.special:
             self._visit_module(module)
+        return tree
 
     def _visit_module(self, module: nn.Module) -> None:
         attributes, note = vars(module), self._facts.append

@@ -15,8 +15,8 @@ from torch.optim import optimizer as optimizers
 
 from ..patches import Patches
 from ..torchlib.private import uncompiled, uncompiled_wrapper
-from .gauge import Gauge, Watch
-from .gradients import gradients_of
+from .gauge import Watch
+from .gradients import Gradients
 
 _MOST_KINDS = 16
 
@@ -33,8 +33,8 @@ class _Steps:
 class Optimizers:
     """Only torch's own optimizers are skipped. Others may do more at some steps, as Shampoo does."""
 
-    def __init__(self, gauge: Gauge) -> None:
-        self._gauge = gauge
+    def __init__(self, gradients: Gradients) -> None:
+        self._gradients, self._gauge = gradients, gradients.gauge
         self._steps = weakref.WeakKeyDictionary[Optimizer, _Steps]()
 
     def install(self, patches: Patches) -> None:
@@ -82,17 +82,13 @@ class Optimizers:
     @uncompiled
     def _begin(self, optimizer: Optimizer) -> None:
         steps, groups = self._steps.setdefault(optimizer, _Steps()), optimizer.param_groups
-        gradients = gradients_of([parameter for group in groups for parameter in group["params"]])
+        parameters = [parameter for group in groups for parameter in group["params"]]
         switches = [
             bool(value) for group in groups for value in group.values() if isinstance(value, int | float)
         ]
-        kind = hash((*[gradient is None for gradient in gradients], *switches, len(optimizer.state)))
+        kind = hash((*self._gradients.lacking(parameters), *switches, len(optimizer.state)))
         rise = steps.rises.get(kind)
-        if (
-            rise is not None
-            and any(gradient is not None and self._gauge.is_owed(gradient) for gradient in gradients)
-            and self._gauge.has_room_for(rise)
-        ):
+        if rise is not None and self._gradients.any_is_owed(parameters) and self._gauge.has_room_for(rise):
             self._gauge.reach(rise)
             steps.hidden = [(group, group["params"]) for group in groups]
             for group in groups:

@@ -12,8 +12,8 @@ from ..ledger.records import NOWHERE, TEMPORARY, Claim
 from ..simulation.ops.shape_cache import New
 from ..torchlib.private import no_torch_dispatch, uncompiled
 from .arguments import Call
-from .gauge import Gauge, Piece
-from .gradients import gradients_of, lend
+from .gauge import Piece
+from .gradients import Gradients
 from .history import Answer, History, Output
 from .nesting import Assembly
 
@@ -22,12 +22,18 @@ class StandIn:
     """Its autograd node holds it, so it owes its activations for as long as a real graph would keep them."""
 
     def __init__(
-        self, call: Call, history: History, answer: Answer, gauge: Gauge, on_surprise: Callable[[], None]
+        self,
+        call: Call,
+        history: History,
+        answer: Answer,
+        gradients: Gradients,
+        on_surprise: Callable[[], None],
     ) -> None:
-        self._history, self._record, self._gauge = history, answer.record, gauge
+        self._gradients, self._gauge = gradients, gradients.gauge
+        self._history, self._record, self._owner = history, answer.record, call.owner
         self._sizes, self._parameters, self._on_surprise = call.sizes, call.state.parameters, on_surprise
         self._replay = history.replay(answer.record, call.volume)
-        self._replays_at_once = history.is_worth_a_replay(call.sizes, answer.record, gauge)
+        self._replays_at_once = history.is_worth_a_replay(call.sizes, answer.record, self._gauge)
         self._owed = 0
         self._paid: list[object] = []
         self._storages: dict[int, Tensor] = {}
@@ -121,10 +127,7 @@ class StandIn:
         gauge.reach(record.backward_rise)
         self.release()
         gauge.replays += [self._replay] * self._replays_at_once
-        with no_torch_dispatch():
-            parameters, present, replay = self._parameters, gradients_of(self._parameters), self._replay
-            lacking = [(parameters[at], form) for at, form in record.gradients if present[at] is None]
-            lend([(each, gauge.owed_gradient(form, replay)) for each, form in lacking], gauge.leaves)
+        self._gradients.give(self._parameters, record.gradients, self._replay, self._owner)
         return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype, device in self._connected]
 
     @uncompiled
