@@ -3,11 +3,13 @@
     python benchmarks/whole_job.py [trainer] [accumulation] [generation]
 
 Each run is a `memtrack run` of its own. Times are its CPU seconds with those of its children, start included.
+They vary by a third on a shared machine, so the two runs of a row take turns, and the median of each counts.
 """
 
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from tabulate import tabulate
 
 ROOT = Path(__file__).resolve().parent.parent
 SCRIPT = ROOT / "benchmarks" / "workloads" / "whole_jobs.py"
+REPEATS = 3
 
 # For each row: its title, the run that is timed, the run that it is divided by, and the most for the ratio.
 ROWS = {
@@ -61,7 +64,8 @@ def main():
     table = []
     for name in rows or ROWS:
         title, whole, short, most = ROWS[name]
-        cost, base = run(whole), run(short)
+        pairs = [(run(whole), run(short)) for _ in range(REPEATS)]
+        cost, base = (statistics.median_low(costs) for costs in zip(*pairs, strict=True))
         times = f"{cost.seconds:.1f} s", f"{base.seconds:.1f} s", f"{cost.seconds / base.seconds:.2f}x"
         table.append((title, *times, f"{most}x", f"{cost.ram / 1e9:.2f} GB"))
     print(tabulate(table, ("Run", "CPU time", "Divided by", "Ratio", "Target", "RAM"), "github"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -153,9 +154,10 @@ class _Node(torch.autograd.Function):
         return None, None, None, *context.stand_in.backward(gradients)
 
 
-def _dense(shape: tuple[int, ...], like: tuple[int, ...]) -> list[int]:
+@functools.lru_cache(maxsize=256)
+def _dense(shape: tuple[int, ...], like: tuple[int, ...]) -> tuple[int, ...]:
     """Strides for a shape, with its dimensions in the order that other strides give them."""
     strides, step = [0] * len(shape), 1
     for dim in sorted(range(len(shape)), key=lambda dim: (like[dim], -dim)):
         strides[dim], step = step, step * max(shape[dim], 1)
-    return strides
+    return tuple(strides)

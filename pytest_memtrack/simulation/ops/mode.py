@@ -41,7 +41,7 @@ from ..values import values
 from ..values.backing import Certainty, backing, backward_step, resized
 from ..values.lazy import Lazy
 from ..values.placeholders import left_over, needs_data
-from . import collective_values, data_shapes, elementwise, foreach, host_random, known_values, missing_shapes
+from . import any_size, collective_values, data_shapes, foreach, host_random, known_values, missing_shapes
 from .shape_cache import Constant, New, ResultPlan, Several, new_parts, plan_of, signature
 
 __tracebackhide__ = True  # pytest then shows an op's error as coming from the op.
@@ -77,7 +77,7 @@ class SimulationMode(FakeTensorMode):
         super().__init__(allow_non_fake_inputs=True, allow_fallback_kernels=False)
         self.cache_enabled = False  # `plans` comes first, so torch's own cache would nearly always miss.
         self.plans: dict[Any, tuple[ResultPlan, bool]] = {}
-        self._elementwise: dict[object, tuple[torch.dtype, torch.device]] = {}  # By `elementwise.kind_of`.
+        self._simple: dict[object, tuple[torch.dtype, torch.device]] = {}  # By what `any_size` says.
         self._backend_choices: list[Any] = []  # Keys of `plans`.
         self.on_real_input: Callable[[Tensor], None] = lambda tensor: None
         SHORTCUTS.update(dict.fromkeys(_PLAIN_TYPES, self._run_if_next))
@@ -217,9 +217,9 @@ class SimulationMode(FakeTensorMode):
         if (entry := _learn_view(op, args, kwargs) or self._learn_distinct(op, args, kwargs)) is not None:
             self._remember(op, key, entry)
             return entry
-        kind = None if key is None else elementwise.kind_of(op, args, kwargs, inputs)
-        if kind is not None and kind in self._elementwise:
-            entry = (elementwise.plan(op, inputs, *self._elementwise[kind]), True)
+        simple = None if key is None else any_size.guess(op, args, kwargs, inputs)
+        if simple is not None and simple[0] in self._simple:
+            entry = (New(*simple[1:], *self._simple[simple[0]]), True)
             self._remember(op, key, entry)
             return entry
         twins = {id(t): t if is_fake(t) else self._twin(t) for t in inputs}
@@ -242,12 +242,8 @@ class SimulationMode(FakeTensorMode):
                 resized(tensor.untyped_storage())
         elif op.name != "_conj":  # `_conj` flips a flag that the cache's key leaves out.
             self._remember(op, key, entry)
-        if (
-            kind is not None
-            and isinstance(plan, New)
-            and plan == elementwise.plan(op, inputs, plan.dtype, plan.device)
-        ):
-            self._elementwise[kind] = (plan.dtype, plan.device)
+        if simple is not None and isinstance(plan, New) and plan == New(*simple[1:], plan.dtype, plan.device):
+            self._simple[simple[0]] = (plan.dtype, plan.device)
         return entry
 
     def _learn_distinct(self, op: Op, args: Args, kwargs: Kwargs) -> tuple[ResultPlan, bool] | None:
@@ -265,7 +261,7 @@ class SimulationMode(FakeTensorMode):
         if key is not None and (op.aten or op.name.startswith(_PLAIN_NAMESPACES)):
             if len(self.plans) >= MAX_PLANS:
                 self.plans.clear()
-                self._elementwise.clear()
+                self._simple.clear()
                 self._backend_choices.clear()
             self.plans[key] = entry
             if _BY_BACKEND.search(op.name):
