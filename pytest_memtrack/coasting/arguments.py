@@ -25,7 +25,6 @@ class Call:
             raise Unskippable
         self.roots = [module, *parts.opaque]
         self.state = ModelState(self.roots)
-        self.owner = weakref.ref(module) if self.state.is_one_tree else None  # Of all its parameters.
         self.sizes: Sizes = tuple([size for tensor in parts.tensors for size in tensor.shape])
         self.volume = sum([tensor.numel() for tensor in parts.tensors])
         forms = [(t.dtype, t.device, t.dim(), t.requires_grad, t.is_contiguous()) for t in parts.tensors]

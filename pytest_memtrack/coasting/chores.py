@@ -18,6 +18,7 @@ from torch.nn.utils import clip_grad
 from ..patches import Patches
 from ..torchlib.private import uncompiled_wrapper
 from .gradients import Gradients
+from .module_tree import parameters_of
 
 _Method = Callable[..., Any]
 
@@ -26,6 +27,7 @@ class Chores:
     def __init__(self, gradients: Gradients) -> None:
         self._gradients = gradients
         self._counts: dict[object, int] = {}
+        self._is_logging = False
 
     def install(self, patches: Patches) -> None:
         """Before the script imports these names."""
@@ -39,36 +41,53 @@ class Chores:
             patches.wrap(kind, "zero_grad", _shortened(self._zero_grad))
         for module, owner, name, short in (
             ("accelerate.accelerator", "Accelerator", "clip_grad_norm_", self._clip_in_accelerate),
+            ("transformers.trainer", "Trainer", "floating_point_ops", self._log_flops),
             ("transformers.modeling_utils", "ModuleUtilsMixin", "num_parameters", self._count_parameters),
         ):
             if hasattr(cls := getattr(sys.modules.get(module), owner, None), name):
                 patches.wrap(cls, name, _shortened(short))
 
     def _zero_grad(self, run: _Method, owner: Any, *args: Any, **kwargs: Any) -> Any:
-        if isinstance(owner, nn.Module):
-            parameters: Any = owner.parameters()
-        else:
-            parameters = (each for group in owner.param_groups for each in group["params"])
-        to_none = all((*args, *kwargs.values()))
-        return None if to_none and self._gradients.zero(parameters, owner) else run(owner, *args, **kwargs)
+        if self._gradients.promise is not None and all((*args, *kwargs.values())):  # `set_to_none`.
+            if isinstance(owner, nn.Module):
+                parameters = parameters_of(owner)
+            else:
+                parameters = [each for group in owner.param_groups for each in group["params"]]
+            if self._gradients.are_all_promised(parameters):
+                return self._gradients.forgive()
+        return run(owner, *args, **kwargs)
 
-    def _clip(self, run: _Method, *args: Any, **kwargs: Any) -> Any:
-        """It takes next to no memory, and has run in full before. The norm is unknown either way."""
-        if (promise := self._gradients.promise) is None:
-            return run(*args, **kwargs)
-        return self._gradients.unknown_scalar(promise.forms[0][1])
+    def _clip(self, run: _Method, parameters: Any, *args: Any, **kwargs: Any) -> Any:
+        """It takes next to no memory, and has run in full before. One unknown gradient hides the norm."""
+        promise = self._gradients.promise
+        if promise is None or isinstance(parameters, torch.Tensor):
+            return run(parameters, *args, **kwargs)
+        others = []
+        for parameter in parameters:
+            if id(parameter) in promise.ids:
+                return self._gradients.unknown_scalar(promise.forms[0])
+            others.append(parameter)
+        return run(others, *args, **kwargs)
 
     def _clip_in_accelerate(self, run: _Method, accelerator: Any, *args: Any, **kwargs: Any) -> Any:
         clip = functools.partial(run, accelerator)
         unscales = getattr(accelerator, "scaler", None) is not None
         return clip(*args, **kwargs) if unscales else self._clip(clip, *args, **kwargs)
 
-    def _count_parameters(self, run: _Method, model: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        """Trainer counts them in each step, to log its FLOPs."""
-        if (promise := self._gradients.promise) is None:
+    def _log_flops(self, run: _Method, trainer: Any, *args: Any, **kwargs: Any) -> Any:
+        """Trainer counts the parameters for this in each step. They change only with a step that runs."""
+        if self._gradients.promise is None:
             self._counts.clear()
+        self._is_logging = True
+        try:
+            return run(trainer, *args, **kwargs)
+        finally:
+            self._is_logging = False
+
+    def _count_parameters(self, run: _Method, model: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        key = (id(model), *args, *kwargs.items())
+        if not self._is_logging:
             return run(model, *args, **kwargs)
-        key = (id(model), promise.size, args, *kwargs.items())
         if key not in self._counts:
             self._counts[key] = run(model, *args, **kwargs)
         return self._counts[key]

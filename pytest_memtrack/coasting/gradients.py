@@ -7,11 +7,12 @@ that is most of a skipped step. Most loops only clip, step and zero them, so the
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..patches import Patches
 from ..simulation.ops.shape_cache import New
@@ -24,15 +25,15 @@ _grad: Any = torch._C.TensorBase.grad
 
 
 class Promise(NamedTuple):
-    forms: list[tuple[Tensor, GradientForm]]
+    parameters: list[weakref.ref[Tensor]]
+    forms: list[GradientForm]
     ids: frozenset[int]  # Of the parameters.
     size: int
     replay: Replay
-    owner: weakref.ref[nn.Module] | None  # A module that has these parameters, and no other with a gradient.
 
 
 class Gradients:
-    """A promise keeps its parameters alive. That cannot raise a peak, since the gauge has it kept first."""
+    """A freed parameter's gradient stays owed for a while. That only makes the gauge pay sooner."""
 
     def __init__(self, gauge: Gauge) -> None:
         self.gauge = gauge
@@ -42,7 +43,21 @@ class Gradients:
 
     def install(self, patches: Patches) -> None:
         patches.update(Tensor, grad=_Tripwire(self), _grad=_Tripwire(self))
+        # A gradient can only be assigned while its parameter has the shape, dtype and device that it had.
+        patches.wrap(Tensor, "data", lambda data: property(data.__get__, self._keeping_first(data.__set__)))
+        patches.wrap(torch.utils, "swap_tensors", self._keeping_first)
         patches.callback(self.forgive)
+
+    def _keeping_first(self, change: Callable[..., None]) -> Callable[..., None]:
+        @uncompiled
+        def keep_and_change(*args: Any, **kwargs: Any) -> None:
+            if self.promise is not None and not self.promise.ids.isdisjoint(
+                map(id, (*args, *kwargs.values()))
+            ):
+                self.keep_promise()
+            change(*args, **kwargs)
+
+        return keep_and_change
 
     @property
     def are_owed(self) -> bool:
@@ -66,29 +81,21 @@ class Gradients:
         """The pass adds to the gradients of its leaves in C++."""
         leaves = [node.variable for node in autograd_nodes(outputs) if hasattr(node, "variable")]
         self._leaves = set(map(id, leaves)) | (self._leaves if nested else set())
-        if self.promise is not None:
-            self.promise = self.promise._replace(owner=None)  # Others of its parameters may get gradients.
-            if not self.promise.ids.isdisjoint(self._leaves):
-                self.keep_promise()
+        if self.promise is not None and not self.promise.ids.isdisjoint(self._leaves):
+            self.keep_promise()
 
-    def give(
-        self,
-        parameters: list[Tensor],
-        forms: list[tuple[int, GradientForm]],
-        replay: Replay,
-        owner: weakref.ref[nn.Module] | None,
-    ) -> None:
+    def give(self, parameters: list[Tensor], forms: list[tuple[int, GradientForm]], replay: Replay) -> None:
         """`forms` are by position of the parameter. One that has a gradient keeps it."""
         lacking = self.lacking(parameters)
-        if not (new := [(parameters[position], form) for position, form in forms if lacking[position]]):
+        if not (given := [parameters[position] for position, _ in forms if lacking[position]]):
             return
         self.keep_promise()
-        ids, size = frozenset([id(each) for each, _ in new]), sum([form.piece.size for _, form in new])
-        alone = all(lacking) and self._leaves.isdisjoint(map(id, parameters))
-        self.promise = Promise(new, ids, size, replay, owner if alone else None)
+        new = [form for position, form in forms if lacking[position]]
+        ids, size = frozenset(map(id, given)), sum([form.piece.size for form in new])
+        self.promise = Promise(list(map(weakref.ref, given)), new, ids, size, replay)
         self.gauge.owed += size
         # C++ reads `.grad` for the leaves and in Dynamo's guards. Clipping a DTensor must give a DTensor.
-        if has_compiled() or not ids.isdisjoint(self._leaves) or any(form.wrapper for _, form in new):
+        if has_compiled() or not ids.isdisjoint(self._leaves) or any(map(attrgetter("wrapper"), new)):
             self.keep_promise()
 
     @uncompiled
@@ -97,25 +104,21 @@ class Gradients:
         if (promise := self.promise) is not None:
             self.forgive()
             with no_torch_dispatch(), no_torch_function(), torch.inference_mode(False):
-                for parameter, form in promise.forms:
-                    _grad.__set__(parameter, self.gauge.owed_gradient(form, promise.replay))
+                for reference, form in zip(promise.parameters, promise.forms, strict=True):
+                    if (parameter := reference()) is not None:
+                        _grad.__set__(parameter, self.gauge.owed_gradient(form, promise.replay))
 
     def forgive(self) -> None:
         if self.promise is not None:
             self.gauge.owed -= self.promise.size
             self.promise = None
 
-    def zero(self, parameters: Iterable[Tensor], owner: object) -> bool:
-        """Drops the promise, and says so, if that is all that setting their gradients to None would do."""
-        if (promise := self.promise) is None:
+    def are_all_promised(self, parameters: list[Tensor]) -> bool:
+        """Whether they hold the whole promise, and no other gradient."""
+        if self.promise is None or not self.promise.ids.issubset(map(id, parameters)):
             return False
-        if promise.owner is None or promise.owner() is not owner:
-            listed = list(parameters)
-            having = {id(each) for each, lacks in zip(listed, self.lacking(listed), strict=True) if not lacks}
-            if having != promise.ids:
-                return False
-        self.forgive()
-        return True
+        count = len(self.promise.ids)
+        return len(parameters) == count or self.lacking(parameters).count(False) == count
 
     def unknown_scalar(self, like: GradientForm) -> Tensor:
         return self.gauge.new_tensor(New((), (), like.dtype, like.device), like.piece.site)

@@ -28,6 +28,7 @@ from .named_state import (
     CONTAINERS,
     LONG,
     NamedState,
+    class_of,
     is_users_function,
     is_users_module,
     items,
@@ -60,9 +61,8 @@ class ModelState:
         for root in roots:
             self._visit(root, _DEPTH)
             self._called.append((root, [hook for table in global_hooks for hook in table.values()]))
-        trees = [self._visit_tree(read_tree(module)) for module in self._roots]  # The list grows meanwhile.
-        owned = next((len(tree.parameters) for tree in trees if tree.modules[0] is roots[0]), 0)
-        self.is_one_tree = owned == len(self.parameters)  # The first root has them all.
+        for module in self._roots:  # The list grows meanwhile.
+            self._visit_tree(read_tree(module))
         named = NamedState(self._note_named)
         for called, hooks in self._called:
             named.follow_call(called, hooks)
@@ -76,7 +76,7 @@ class ModelState:
                 raise Unskippable  # The hooks wait for real gradients.
             return hash((*map(id, parameters), *map(_form_of, parameters)))
 
-    def _visit_tree(self, tree: Tree) -> Tree:
+    def _visit_tree(self, tree: Tree) -> None:
         seen = self._seen
         self.module_count += len(tree.modules)
         self.parameters += [parameter for parameter in tree.parameters if id(parameter) not in seen]
@@ -86,7 +86,6 @@ class ModelState:
             self._visit(value, _DEPTH)
         for module in tree.special:
             self._visit_module(module)
-        return tree
 
     def _visit_module(self, module: nn.Module) -> None:
         attributes, note = vars(module), self._facts.append
@@ -94,7 +93,7 @@ class ModelState:
             note(tuple([getattr(buffer, "shape", None) for buffer in buffers.values()]))
             if not isinstance(module, nn.modules.batchnorm._NormBase):  # Its count of batches steers nothing.
                 self.tensors += [buffer for buffer in buffers.values() if buffer is not None]
-        kind: Any = type(module)
+        kind = class_of(module)
         is_users = bool(users_classes(kind))
         if any(hooks := _hooks_of(attributes)) or is_users:
             note(id(module))

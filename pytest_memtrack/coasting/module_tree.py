@@ -5,17 +5,19 @@ from __future__ import annotations
 import functools
 import weakref
 from itertools import chain
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
 from ..torchlib.private import dict_version
-from .named_state import users_classes
+from .named_state import class_of, users_classes
 from .nesting import SCALARS
 
 HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 _tables_of = itemgetter("_parameters", "_buffers", "_modules", *HOOKS)
+_members_of = itemgetter("_parameters", "_modules")
+_lists_of = attrgetter("parameters", "named_parameters", "named_modules")
 _DDP_TURN = "require_forward_param_sync"  # Each call sets it, to decide whether the next broadcasts buffers.
 _NO_STEERING = frozenset({*vars(nn.Module()), _DDP_TURN} - {"training"})
 
@@ -40,7 +42,7 @@ class _Plan:
         self._special: list[int] = []
         for number, module in enumerate(modules):  # The list grows meanwhile.
             attributes = vars(module)
-            kind: Any = type(module)
+            kind = class_of(module)
             facts.append(kind)
             for name, value in attributes.items():
                 if name not in _NO_STEERING:
@@ -58,15 +60,23 @@ class _Plan:
                 self._special.append(number)
         self._modules, self._facts = list(map(weakref.ref, modules)), tuple(facts)
         self._objects, self._parameters = list(objects.values()), list(parameters.values())
-        self.stamp = _stamp(modules)
+        self.stamp, self.members = _stamp(modules), _members(modules)
 
     def modules(self) -> list[Any]:
         return [module() for module in self._modules]
 
+    def parameters(self, modules: list[Any]) -> list[Tensor]:
+        return [modules[number]._parameters[name] for number, name in self._parameters]
+
     def read(self, modules: list[nn.Module]) -> Tree:
-        parameters: list[Any] = [modules[number]._parameters[name] for number, name in self._parameters]
         objects = [vars(modules[number])[name] for number, name in self._objects]
-        return Tree(modules, parameters, self._facts, objects, [modules[number] for number in self._special])
+        return Tree(
+            modules,
+            self.parameters(modules),
+            self._facts,
+            objects,
+            [modules[number] for number in self._special],
+        )
 
 
 _plans = weakref.WeakKeyDictionary[nn.Module, _Plan]()
@@ -80,12 +90,30 @@ def read_tree(root: nn.Module) -> Tree:
     return plan.read(modules)
 
 
+def parameters_of(root: nn.Module) -> list[Tensor]:
+    """`root.parameters()` in any order, several times quicker for a model that has been called."""
+    plan, kind = _plans.get(root), type(root)
+    if plan is not None and plan.members is not None and _lists_of(kind) == _lists_of(nn.Module):
+        modules = plan.modules()
+        if _members(modules) == plan.members:
+            return plan.parameters(modules)
+    return list(root.parameters())
+
+
+def _members(modules: list[Any]) -> list[int] | None:
+    """The part of the stamp that changes with any module's parameters or children."""
+    try:
+        return list(map(dict_version, chain.from_iterable(map(_members_of, map(vars, modules)))))
+    except TypeError:
+        return None
+
+
 def _stamp(modules: list[Any]) -> list[object] | None:
     """It changes with any module's class, attributes or tables. Every loop here runs in C."""
     try:
         attributes = list(map(vars, modules))
         dicts = chain(attributes, chain.from_iterable(map(_tables_of, attributes)))
-        return [*map(type, modules), *map(dict_version, dicts)]
+        return [*map(id, map(type, modules)), *map(dict_version, dicts)]
     except TypeError:  # A module has been freed, or is scripted and has tables of another kind.
         return None
 

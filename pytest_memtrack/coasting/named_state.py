@@ -50,7 +50,7 @@ class NamedState:
         self._follow(called, names, _DEPTH)
 
     def _follow(self, value: Any, names: _Names, depth: int) -> None:
-        kind: Any = type(value)
+        kind = class_of(value)
         if kind in SCALARS:
             return self._note(value)
         if not depth or issubclass(kind, Tensor | type) or (id(value), names) in self._seen:
@@ -121,6 +121,16 @@ def _functions(member: Any) -> Iterator[FunctionType]:
         yield member
         if (inner := inspect.unwrap(member)) is not member and type(inner) is FunctionType:
             yield inner
+
+
+def class_of(value: object) -> Any:
+    """Not the class that `parametrize` makes for one module, through which a cache would keep it alive."""
+    kind = type(value)
+    return (
+        kind.__bases__[0]
+        if issubclass(kind, nn.Module) and "parametrizations" in vars(value)["_modules"]
+        else kind
+    )
 
 
 def items(container: Any) -> list[object]:

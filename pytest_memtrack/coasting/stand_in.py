@@ -31,7 +31,7 @@ class StandIn:
         on_surprise: Callable[[], None],
     ) -> None:
         self._gradients, self._gauge = gradients, gradients.gauge
-        self._history, self._record, self._owner = history, answer.record, call.owner
+        self._history, self._record = history, answer.record
         self._sizes, self._parameters, self._on_surprise = call.sizes, call.state.parameters, on_surprise
         self._replay = history.replay(answer.record, call.volume)
         self._replays_at_once = history.is_worth_a_replay(call.sizes, answer.record, self._gauge)
@@ -128,7 +128,7 @@ class StandIn:
         gauge.reach(record.backward_rise)
         self.release()
         gauge.replays += [self._replay] * self._replays_at_once
-        self._gradients.give(self._parameters, record.gradients, self._replay, self._owner)
+        self._gradients.give(self._parameters, record.gradients, self._replay)
         return [torch.empty(shape, dtype=dtype, device=device) for shape, dtype, device in self._connected]
 
     @uncompiled

@@ -1,7 +1,7 @@
 """Lets a simulated tensor have the class of a real one, so that `type(weight) is nn.Parameter` holds.
 
-`Tensor` gets a switch for each method of `SimulatedTensor`. Real tensors, and the class itself, still get
-torch's own method. The switches stay for good, since a simulated tensor can outlive its simulation.
+During a simulation, `Tensor` has a switch for each method of `SimulatedTensor`. Real tensors, and the class
+itself, still get torch's own method.
 """
 
 from __future__ import annotations
@@ -29,17 +29,20 @@ from .values.backing import Backing
 
 _DEVICE = torch.ops.prim.device.default
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
+_TRACED = ("device", "type", "tensor_split", "__getitem__")
+_LASTING = ("__repr__", "tolist", "numpy")
 _permanent = Patches()  # Never closed.
-_lock = RLock()  # Two threads must not change the class of one weight at once.
+_lock = RLock()  # Two threads must not change the class of one tensor at once.
+_make_subclass: Any = torch._C.TensorBase._make_subclass
 
 
 class Switch:
     """A member of `Tensor` that is another for a simulated tensor."""
 
     def __init__(self, name: str, simulated: Callable[[Tensor], Any], on_class: object) -> None:
-        self._real = next(vars(base)[name] for base in Tensor.__mro__ if name in vars(base))
+        self.real = next(vars(base)[name] for base in Tensor.__mro__ if name in vars(base))
         self._on_class, self._simulated = on_class, simulated
-        self._bind_real = getattr(self._real, "__get__", lambda *owner: self._real)
+        self._bind_real = getattr(self.real, "__get__", lambda *owner: self.real)
 
     @uncompiled
     def __get__(self, tensor: Any, kind: Any = None) -> Any:
@@ -52,19 +55,36 @@ class Switch:
 
 class _ReadOnlySwitch(Switch):
     def __set__(self, tensor: Tensor, value: object) -> None:
-        self._real.__set__(tensor, value)
+        self.real.__set__(tensor, value)
+
+
+def install(patches: Patches, mode: FakeTensorMode) -> None:
+    install_for_good(mode)
+    for name, member in vars(SimulatedTensor).items():
+        if isinstance(member, FunctionType) and name not in _LASTING:
+            patches.wrap(Tensor, name, partial(Switch, name, _bound(name)))
+    patches.wrap(Tensor, "device", partial(_ReadOnlySwitch, "device", fake_device))
+    patches.set(Tensor, "__init_subclass__", classmethod(_init_subclass))
+    _keep_from_sequences(Tensor)
+
+
+def hide_from_compiler(patches: Patches) -> None:
+    """Dynamo looks past descriptors, and cannot trace a switch. For these, torch's own will do meanwhile."""
+    patches.callback(_keep_from_sequences, Tensor)
+    for name in _TRACED:
+        if isinstance(switch := vars(Tensor).get(name), Switch):
+            patches.set(Tensor, name, switch.real)
 
 
 @cache
-def install(mode: FakeTensorMode) -> None:
-    patches, dispatch = _permanent, _dispatching_to(mode)
-    for name, member in vars(SimulatedTensor).items():
-        if isinstance(member, FunctionType) and hasattr(Tensor, name):
-            patches.wrap(Tensor, name, partial(Switch, name, _bound(name)))
-    patches.wrap(Tensor, "device", partial(_ReadOnlySwitch, "device", fake_device))
-    patches.wrap(Tensor, "__torch_dispatch__", partial(Switch, "__torch_dispatch__", lambda tensor: dispatch))
-    patches.set(Tensor, "__init_subclass__", classmethod(_init_subclass))
-    _keep_from_sequences(Tensor)
+def install_for_good(mode: FakeTensorMode) -> None:
+    """What a simulated tensor that outlives its simulation needs, to print and to say that it has no data."""
+    dispatch = _dispatching_to(mode)
+    for name in _LASTING:
+        _permanent.wrap(Tensor, name, partial(Switch, name, _bound(name)))
+    _permanent.wrap(
+        Tensor, "__torch_dispatch__", partial(Switch, "__torch_dispatch__", lambda tensor: dispatch)
+    )
     # The compiler's fake mode is asked for the device of a simulated tensor too.
     handlers = fake_tensor._DISPATCH_META_HANDLERS
     handlers[_DEVICE] = _or_simulated_device(handlers[_DEVICE])
@@ -121,25 +141,41 @@ def _keep_from_sequences(cls: type[Tensor]) -> None:
         _keep_from_sequences(subclass)
 
 
+def fake_alias(mode: FakeTensorMode, tensor: Tensor) -> Tensor:
+    """A `FakeTensor` on the same storage. torch needs those to work out the shapes of results."""
+    device = fake_device(tensor)
+    with torch._C._DisableTorchDispatch(), torch._C.DisableTorchFunction():
+        alias: Tensor = _make_subclass(
+            SimulatedTensor,
+            tensor,
+            tensor.requires_grad,
+            dispatch_device=True,
+            device_for_backend_keys=device,
+        )
+    vars(alias).update(_fake_attributes(mode, device))
+    return alias
+
+
 @contextmanager
 def as_fake_tensors(mode: FakeTensorMode, tensors: Iterable[Tensor]) -> Iterator[None]:
-    """Meanwhile the simulated ones are `FakeTensor`s, which torch needs to work out the shapes of results."""
+    """Meanwhile the simulated ones are `FakeTensor`s themselves, for an op that an alias would not serve."""
     with _lock:
         changed = []
         try:
             for tensor in filter(is_simulated, tensors):
-                kind, own, device = type(tensor), vars(tensor), fake_device(tensor)
+                kind, attributes = type(tensor), _fake_attributes(mode, fake_device(tensor))
+                vars(tensor).update(attributes)
+                changed.append((tensor, kind, attributes))
                 set_class(tensor, SimulatedTensor)
-                changed.append((tensor, kind, own))
-                tensor.__dict__ = own | _fake_attributes(mode, device)
             yield
         finally:
-            for tensor, kind, own in changed:
+            for tensor, kind, attributes in changed:
                 storage: Any = tensor.untyped_storage()
                 if "simulated" not in vars(storage):  # The op gave it another.
                     storage.simulated = Backing(fake_device(tensor))
-                tensor.__dict__ = own
                 set_class(tensor, kind)
+                for name in attributes:
+                    del vars(tensor)[name]
 
 
 @cache

@@ -103,7 +103,7 @@ class Simulation:
 
     def _begin(self, patches: Patches, card: Card | None) -> None:
         mode = the_mode()
-        real_classes.install(mode)
+        real_classes.install(patches, mode)
         patches.set(Current, "active", True)
         patches.set(Refusal, "listener", self._caveats.refusals.add)
         patches.callback(mode.forget_backend_choices)

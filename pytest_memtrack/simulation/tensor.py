@@ -31,7 +31,7 @@ set_class: Callable[[Tensor, type], None] = vars(object)["__class__"].__set__  #
 
 
 class SimulatedTensor(FakeTensor):
-    """The methods of simulated tensors. Those have this class only within `real_classes.as_fake_tensors`."""
+    """The methods of simulated tensors. `real_classes.py` says how those get them without this class."""
 
     def item(self) -> Any:
         return to_python(self, "item")

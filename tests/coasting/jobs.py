@@ -4,6 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import functools
+import gc
 import itertools
 import random
 import sys
@@ -200,6 +201,51 @@ def model_dropped_with_its_gradients():
         model.zero_grad()
         loss_of(model, batch()).backward()
     del model
+    spare(1024)
+
+
+def leave_gradients(model, optimizer):
+    for _ in range(STEPS // 2):
+        model.zero_grad()
+        loss_of(model, batch()).backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimizer.step()
+
+
+@skips
+def model_dropped_in_a_cycle_or_with_a_class_of_its_own():
+    model = Net()
+    nn.utils.parametrizations.weight_norm(model.head)
+    model, optimizer = setup(model)
+    model.embed.weight.owner = model
+    leave_gradients(model, optimizer)
+    del model, optimizer
+    gc.collect()
+    gc.collect()
+    spare(1024)
+
+
+@skips
+def head_replaced_before_its_gradients_are_dropped():
+    other = nn.Linear(WIDTH, WORDS).cuda()
+    model, optimizer = setup()
+    leave_gradients(model, optimizer)
+    old, model.head = model.head, other
+    model.zero_grad()
+    assert old.weight.grad is not None and model.embed.weight.grad is None
+    spare(1024)
+
+
+@skips
+def another_gradient_clipped_and_the_weights_offloaded():
+    model, optimizer = setup()
+    leave_gradients(model, optimizer)
+    other = torch.zeros(4, requires_grad=True)
+    (other * 100).sum().backward()
+    assert nn.utils.clip_grad_norm_([other], 1.0).item() == 200
+    for parameter in model.parameters():
+        parameter.data = parameter.data.cpu()
+        parameter.grad.data = parameter.grad.data.cpu()
     spare(1024)
 
 

@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import nn
 from torch._subclasses import FakeTensor
+from torch.nn.attention.flex_attention import flex_attention
 from torch.utils.checkpoint import checkpoint
 
 from pytest_memtrack import Tracker
@@ -64,14 +65,80 @@ def test_a_gpu_tensor_has_a_real_ones_class_and_keeps_its_device():
     assert (sent.is_cuda, sent.tolist()) == (True, [0, 1, 2])
 
 
-def test_a_subclass_of_tensor_is_no_sequence_after_a_simulation():
+def test_scalars_of_any_class_make_a_tensor_in_a_simulation_and_after_it():
+    def listed(*kinds):
+        return torch.tensor([torch.tensor(2.0).as_subclass(kind) for kind in kinds]).tolist()
+
     with Simulation():
-        assert torch.tensor([torch.tensor(1.0), Scaled(torch.tensor(2.0))]).tolist() == [1, 2]
 
-    class Later(torch.Tensor):
-        pass
+        class Later(torch.Tensor):
+            pass
 
-    assert torch.tensor([torch.tensor(1.0), torch.tensor(2.0).as_subclass(Later)]).tolist() == [1, 2]
+        assert listed(torch.Tensor, Scaled, Later) == [2, 2, 2]
+    assert listed(torch.Tensor, Scaled, Later) == [2, 2, 2]
+
+
+@on_gpu
+def test_the_compiler_traces_the_methods_that_a_simulated_tensor_has_in_another_form():
+    class Traced(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return super().__torch_function__(func, types, args, kwargs or {})
+
+    def first_half(x):
+        return torch.Tensor.__getitem__(x.to(x.device).type(torch.half), 0)
+
+    x = torch.ones(4, 3, device="cuda")
+    for each in (x, x.as_subclass(Traced)):
+        result = torch.compile(first_half, backend="eager", fullgraph=True)(each)
+        assert (type(result), result.shape, result.dtype) == (type(each), (3,), torch.half)
+
+
+@on_gpu
+def test_eager_flex_attention_trains_a_bias_that_its_scores_use():
+    x = torch.randn(1, 2, 128, 16, device="cuda", requires_grad=True)
+    bias = torch.randn(128, device="cuda", requires_grad=True)
+    flex_attention(x, x, x, score_mod=lambda score, b, h, q, k: score + bias[q]).sum().backward()
+    assert (x.grad.shape, bias.grad.shape) == (x.shape, bias.shape)
+
+
+def test_a_weight_keeps_its_class_while_the_shapes_of_an_op_are_worked_out():
+    """As another thread would see it."""
+    seen = []
+
+    @torch.library.custom_op("like_real::twice", mutates_args=())
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return x * 2
+
+    @twice.register_fake
+    def shapes(x):
+        seen.append((type(weight), dict(vars(weight))))
+        return torch.empty_like(x)
+
+    with Simulation():
+        weight = nn.Parameter(torch.ones(3))
+        assert twice(weight).shape == (3,)
+    assert seen == [(nn.Parameter, {})]
+
+
+def test_a_mapped_file_keeps_its_values_and_is_left_as_it_is(tmp_path):
+    tokens = np.arange(2**20, dtype=np.int32)
+    tokens.tofile(path := tmp_path / "tokens.bin")
+    with Simulation():
+        mapped = torch.from_file(str(path), shared=True, size=len(tokens), dtype=torch.int32)
+        assert mapped[70_000:70_002].tolist() == [70_000, 70_001]
+        mapped.zero_()
+    assert path.read_bytes() == tokens.tobytes()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_scripted_module_is_saved_without_its_weights(tmp_path):
+    with Simulation() as simulation:
+        scripted = torch.jit.script(nn.Linear(3, 3))
+        torch.jit.save(scripted, tmp_path / "a.pt")
+        scripted.save(str(tmp_path / "b.pt"))
+    assert [path.stat().st_size for path in tmp_path.iterdir()] == [0, 0]
+    assert any("saved as an empty file" in note for note in simulation.notes)
 
 
 @on_gpu

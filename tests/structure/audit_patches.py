@@ -90,7 +90,7 @@ dist.init_process_group("gloo", store=dist.HashStore(), rank=0, world_size=1)
 step()  # With nothing of ours running, so that torch's own lazy patches are in place.
 dist.destroy_process_group()
 
-real_classes.install(the_mode())  # These stay, for simulated tensors that outlive their simulation.
+real_classes.install_for_good(the_mode())  # These stay, for simulated tensors that outlive their simulation.
 lasting = active_patches()
 before, settings_before = read_everything(), settings()
 try:

@@ -18,6 +18,7 @@ from torch.utils._pytree import tree_map_only
 
 from ...patches import Patches
 from ..ops.mode import SimulationMode
+from ..real_classes import hide_from_compiler
 from ..state import Current
 
 _CPU = torch.device("cpu")
@@ -37,6 +38,7 @@ def while_compiling(patches: Patches, mode: SimulationMode) -> None:
     # These make an optimizer's state and a lazy module's parameters, for real.
     patches.wrap(OptimizerVariable, "call_method", _in_the_run(mode))
     patches.wrap(nn_module, "initialize_lazy_module", _in_the_run(mode))
+    hide_from_compiler(patches)
     patches.set(guards, "deepcopy", _copy_sharing_ranks)
     if Current.run.card is not None:
         rules = trace_rules.get_torch_obj_rule_map()

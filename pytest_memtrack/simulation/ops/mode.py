@@ -21,7 +21,7 @@ from torch.nn import Parameter
 from ...errors import MemtrackError, Refusal
 from ...runtime.adapter import Adapters
 from ...runtime.frames import quote_callers
-from ...torchlib.fakes import fake_device, is_fake, is_plain_simulated, wraps_tensors
+from ...torchlib.fakes import fake_device, is_fake, is_plain_simulated, is_simulated, wraps_tensors
 from ...torchlib.ops import (
     IN_PLACE_SUM,
     Args,
@@ -34,7 +34,7 @@ from ...torchlib.ops import (
 )
 from ...torchlib.shortcuts import SHORTCUTS
 from ..cuda import scratch
-from ..real_classes import as_fake_tensors
+from ..real_classes import as_fake_tensors, fake_alias
 from ..state import Current
 from ..tensor import META
 from ..values import values
@@ -144,8 +144,20 @@ class SimulationMode(FakeTensorMode):
         return self.run(op, args, kwargs)
 
     def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        with as_fake_tensors(self, tensors_in([args, list((kwargs or {}).values())])):
-            return super().dispatch(func, types, args, kwargs or {})
+        if type(func) is not OpOverload:
+            return super().dispatch(func, types, args, kwargs)
+        kwargs, op = kwargs or {}, describe(func)
+        tensors = tensors_in([args, list(kwargs.values())])
+        # An op may give its results another shape or storage, and a collective holds on to its very tensors.
+        themselves = op.written(args, kwargs) if op.reshapes_argument or op.outs else []
+        with as_fake_tensors(self, tensors if "c10d" in func.namespace else themselves):
+            aliases = {id(tensor): fake_alias(self, tensor) for tensor in tensors if is_simulated(tensor)}
+            if not aliases:
+                return super().dispatch(func, types, args, kwargs)
+            originals = {id(aliases[id(tensor)]): tensor for tensor in tensors if id(tensor) in aliases}
+            args, kwargs = map_tensors(lambda tensor: aliases.get(id(tensor), tensor), (args, kwargs))
+            result = super().dispatch(func, types, args, kwargs)
+            return map_tensors(lambda tensor: originals.get(id(tensor), tensor), result)
 
     def _run_if_next(self, func: Any, run: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """What torch's dispatcher would do if this is the only mode left, but converting no argument."""

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import ctypes
 import io
+import os
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cached_property, partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -45,6 +47,14 @@ class Serialization(SimulationAdapter):
         for name in ("_load", "_legacy_load"):
             self.patches.wrap(library, name, _passing_on_location)
 
+        for owner, name in ((torch.jit, "save"), (torch.jit._script.RecursiveScriptModule, "save")):
+            self.patches.set(owner, name, _save_no_script)
+
+    @handles("from_file")
+    def _from_file(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        """The file is mapped, so only what the program reads is loaded. Nothing is written back."""
+        return self.mode.fake(op.func(args[0], False, *args[2:], **kwargs))
+
     @handles("set_")
     def _set(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         """Unpickling points a new tensor at a real storage."""
@@ -58,6 +68,15 @@ class Serialization(SimulationAdapter):
         with Patches() as patches:
             patches.set(self.mode, "cache_enabled", False)  # torch's cache of shapes would keep the storage.
             return self.mode.run(op, (args[0], storage, *args[2:]), kwargs)
+
+
+def _save_no_script(module: object, f: Any, *args: Any, **kwargs: Any) -> None:
+    """torch would read the weights' memory in C++."""
+    Current.run.notes["jit"] = (
+        "A TorchScript module was saved as an empty file, since it has no weights to write."
+    )
+    if isinstance(f, str | os.PathLike):
+        Path(f).write_bytes(b"")
 
 
 def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:

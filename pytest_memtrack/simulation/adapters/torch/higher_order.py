@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -15,6 +17,12 @@ _KEYS = torch._C.DispatchKey
 
 class HigherOrderOps(SimulationAdapter):
     library = "torch"
+
+    def patch(self, library: ModuleType) -> None:
+        # These trace a function under the fake mode that is on, and the graph would keep each result.
+        for module, name in (("flex_attention", "create_fw_bw_graph"), ("cond", "materialize_as_graph")):
+            owner = importlib.import_module(f"torch._higher_order_ops.{module}")
+            self.patches.wrap(owner, name, self.mode.unseen())
 
     @handles("run_and_save_rng_state", "run_with_rng_state", "graphsafe_run_with_rng_state")
     def _random(self, func: Any, args: Args, kwargs: Kwargs) -> Any:
