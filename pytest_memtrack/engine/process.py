@@ -16,6 +16,7 @@ from pathlib import Path
 
 from ..errors import MemtrackError
 from ..sandbox.policy import Options
+from ..sandbox.syscalls import memory_file
 from .channel import Channel, Message
 from .job import Place
 from .messages import Boot, Ended, Running
@@ -43,7 +44,7 @@ def new_tail(files: ExitStack) -> Tail:
     if sys.platform == "linux":
         import fcntl
 
-        files.callback(os.close, descriptor := os.memfd_create("memtrack"))
+        files.callback(os.close, descriptor := memory_file("memtrack"))
         fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_APPEND)
         return Tail(descriptor)
     return Tail(files.enter_context(tempfile.TemporaryFile()).fileno())

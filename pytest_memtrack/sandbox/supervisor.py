@@ -30,7 +30,7 @@ from .inside import REQUESTS
 from .layer import Layer, fail
 from .network import Network
 from .policy import Policy, Status
-from .syscalls import NUMBER
+from .syscalls import NUMBER, memory_file
 
 _PREFIX = "memtrack-sandbox-"
 _SA_RESTART = 0x10000000
@@ -117,7 +117,7 @@ class Supervisor:
         if not (path := call.text(address)).startswith(REQUESTS):
             return files.open_path(call, folder, path, flags, mode)
         status = self._serve(call, *path.removeprefix(REQUESTS).split("/", 1))
-        reply = os.memfd_create("reply")
+        reply = memory_file("reply")
         os.pwrite(reply, json.dumps(to_plain(status)).encode(), 0)
         return Opened(reply)
 

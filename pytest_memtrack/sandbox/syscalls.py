@@ -92,6 +92,7 @@ AUDIT_ARCH = 0xC00000B7 if _ARM else 0xC000003E
 STAT_BYTES = 128 if _ARM else 144
 
 AT_FDCWD, AT_SYMLINK_NOFOLLOW, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_EMPTY_PATH = -100, 256, 512, 1024, 4096
+_MFD_CLOEXEC = 1
 
 
 @cache
@@ -108,3 +109,8 @@ def checked(result: int) -> int:
 def syscall(name: str, *arguments: object) -> int:
     words = (ctypes.c_long(each) if isinstance(each, int) else each for each in (NUMBER[name], *arguments))
     return checked(libc().syscall(*words))
+
+
+def memory_file(name: str) -> int:
+    """The descriptor of a new file in memory. conda's Python has no `os.memfd_create`."""
+    return checked(libc().memfd_create(name.encode(), _MFD_CLOEXEC))
