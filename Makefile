@@ -35,7 +35,7 @@ WORKLOADS := examples tests/test_examples.py tests/test_install.py tests/test_do
 test: $(VENV)/.test
 ifdef COVERAGE
 	$(BIN)/coverage erase
-	$(BIN)/coverage run -m $(PYTEST) $(addprefix --ignore=,$(WORKLOADS))
+	$(BIN)/coverage run -m $(PYTEST) tests $(addprefix --ignore=,$(WORKLOADS))
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 	$(BIN)/python -m $(PYTEST) $(WORKLOADS)

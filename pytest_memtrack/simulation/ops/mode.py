@@ -144,7 +144,7 @@ class SimulationMode(FakeTensorMode):
         return self.run(op, args, kwargs)
 
     def dispatch(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if type(func) is not OpOverload:
+        if not isinstance(func, OpOverload):
             return super().dispatch(func, types, args, kwargs)
         kwargs, op = kwargs or {}, describe(func)
         tensors = tensors_in([args, list(kwargs.values())])
