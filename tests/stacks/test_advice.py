@@ -7,6 +7,7 @@ from pytest_memtrack.changes import Experiment
 from pytest_memtrack.reports.summary.advice import instructions
 
 from ..advice.jobs import MODEL, script
+from .sampling import slow
 
 START = "from tests.stacks import offline\nimport json, os, sys, tempfile, torch\n"
 TRAINER = """
@@ -110,6 +111,7 @@ def test_trainer_where_the_step_sets_the_peak(check):
     check(TRAINER.replace("BATCH", "1"), [("transformers", title) for title in titles], ranks=8)
 
 
+@slow
 def test_trainer_where_activations_set_the_peak(check):
     wanted = [("transformers", "checkpoint"), ("transformers", "use bf16"), ("model", "checkpoint")]
     check(TRAINER.replace("BATCH", "64"), wanted)
@@ -119,11 +121,13 @@ def test_lightning(check):
     check(LIGHTNING, [("lightning", "shard"), ("lightning", "use bf16"), ("model", "checkpoint")], ranks=8)
 
 
+@slow
 def test_deepspeed(check):
     titles = ("use ZeRO stage 3", "offload", "reduce gradients")
     check(DEEPSPEED, [("deepspeed", title) for title in titles], ranks=8)
 
 
+@slow
 def test_torchtitan(check):
     check(TORCHTITAN, [("torchtitan", "checkpoint every")], ranks=8)
 

@@ -5,6 +5,7 @@ import torch
 from torchvision.models import detection
 
 from ..simulation.refusals import refused
+from .sampling import slow
 
 pytestmark = [pytest.mark.filterwarnings("ignore"), pytest.mark.memtrack(baseline=False)]
 MODELS = (
@@ -30,7 +31,7 @@ def batch():
     return images, [{key: value.cuda() for key, value in target.items()} for _ in images]
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [pytest.param(name, marks=[slow] * ("keypoint" in name)) for name in MODELS])
 @pytest.mark.mem_simulate("cuda", assume="balanced")
 def test_training_reaches_every_weight_and_inference_keeps_all_it_may(name):
     model, (images, targets) = build(name), batch()

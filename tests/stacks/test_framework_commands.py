@@ -3,7 +3,6 @@
 import contextlib
 import io
 import json
-import os
 import re
 import shlex
 import shutil
@@ -20,10 +19,10 @@ from pytest_memtrack.engine.answer import Status
 from pytest_memtrack.engine.client import Engine
 
 from . import small_models
+from .sampling import slow
 from .sizes import BERT, BERT_POOLER, CLIP, LLAMA, UNET, UNET_LORA, VAE, on_gpu
 
 STEP_COUNT = 512  # Trainer's fused AdamW keeps one on the GPU for each weight.
-slow = pytest.mark.skipif(not os.environ.get("ALL_FRAMEWORKS"), reason="set ALL_FRAMEWORKS=1 to run it")
 
 
 class Commands:

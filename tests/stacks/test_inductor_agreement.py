@@ -15,6 +15,8 @@ from examples import llama3
 from pytest_memtrack import Tracker
 from pytest_memtrack.simulation.session import Simulation
 
+from .sampling import slow
+
 pytestmark = pytest.mark.filterwarnings("ignore")
 SIZE = llama3.Size(layers=2, width=64, heads=4, hidden=192, kv_heads=2, vocabulary=512, context=128)
 
@@ -145,7 +147,8 @@ def tensor_parallel():
 
 
 ALONE = [
-    *(whole_llama, blocks, loss, optimizer, graph_break, dynamic_shapes, checkpointed_dropout),
+    pytest.param(whole_llama, marks=slow),
+    *(blocks, loss, optimizer, graph_break, dynamic_shapes, checkpointed_dropout),
     *(compiled_inside_a_checkpoint, memory_budget, convolutions, autocast, inference_with_a_cache),
     *(sizes_from_data, wrapped_region),
 ]
