@@ -1,7 +1,7 @@
 """Lets a simulated tensor have the class of a real one, so that `type(weight) is nn.Parameter` holds.
 
-During a simulation, `Tensor` has a switch for each method of `SimulatedTensor`. Real tensors, and the class
-itself, still get torch's own method.
+During a simulation, `Tensor` has a switch for each method of `SimulatedTensor`. Real tensors still get
+torch's own method.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import ctypes
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import cache, partial, wraps
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
 from threading import RLock
@@ -81,7 +81,7 @@ def install_for_good(mode: FakeTensorMode) -> None:
     """What a simulated tensor that outlives its simulation needs, to print and to say that it has no data."""
     dispatch = _dispatching_to(mode)
     for name in _LASTING:
-        _permanent.wrap(Tensor, name, partial(Switch, name, _bound(name)))
+        _permanent.wrap(Tensor, name, partial(_switch_on_class_too, name))
     _permanent.wrap(
         Tensor, "__torch_dispatch__", partial(Switch, "__torch_dispatch__", lambda tensor: dispatch)
     )
@@ -91,6 +91,19 @@ def install_for_good(mode: FakeTensorMode) -> None:
     reducers = ForkingPickler._extra_reducers  # type: ignore[attr-defined]
     for kind in (Tensor, nn.Parameter):
         reducers[kind] = _unless_simulated(reducers[kind])
+
+
+def _switch_on_class_too(name: str, method: Callable[..., Any]) -> Switch:
+    """torch's own fails on a simulated tensor, and programs call these unbound, or wrap and restore them."""
+
+    @wraps(method)
+    @uncompiled
+    def unbound(tensor: Tensor, /, *args: Any, **kwargs: Any) -> Any:
+        __tracebackhide__ = True
+        return switch.__get__(tensor, type(tensor))(*args, **kwargs)
+
+    switch = Switch(name, _bound(name), unbound)
+    return switch
 
 
 def _bound(name: str) -> Callable[[Tensor], Any]:

@@ -102,6 +102,19 @@ def test_eager_flex_attention_trains_a_bias_that_its_scores_use():
     assert (x.grad.shape, bias.grad.shape) == (x.shape, bias.shape)
 
 
+@pytest.mark.parametrize("name", ["tolist", "numpy", "__repr__"])
+def test_a_method_that_reads_data_can_be_called_unbound_and_wrapped(monkeypatch, name):
+    real = torch.arange(3)
+    expected = str(getattr(real, name)())
+    with Simulation(), monkeypatch.context() as patch:
+        x, method = torch.arange(3), getattr(torch.Tensor, name)
+        direct = str(getattr(x, name)())
+        patch.setattr(torch.Tensor, name, lambda tensor: method(tensor))
+        assert str(method(x)) == str(getattr(x, name)()) == direct
+        assert name == "__repr__" or direct == expected
+    assert str(method(real)) == expected
+
+
 def test_a_weight_keeps_its_class_while_the_shapes_of_an_op_are_worked_out():
     """As another thread would see it."""
     seen = []
