@@ -17,7 +17,6 @@ from .plays import Play
 PlayRank = Callable[[Job, int, float], Play]
 
 _MOST_PLAYED = 64
-_MOST_SIMULATED_GPUS = 8
 _ALIKE = 0.01
 _NO_LIMIT = float("inf")
 
@@ -60,9 +59,7 @@ class OtherRanks:
         """Rank 0 cannot tell its own card from cuda:0, so another rank takes two steps."""
         job, first = self._job, self.played[0]
         ranks = range((job.ranks or 1) - 1, 0, -1)
-        rank = next(
-            (r for r in ranks if self._per_node == 1 or 0 < r % self._per_node < _MOST_SIMULATED_GPUS), 0
-        )
+        rank = next((r for r in ranks if self._per_node == 1 or r % self._per_node), 0)
         if rank in self.played:
             return
         # Another rank may wait forever for a file that rank 0 would write.

@@ -122,3 +122,11 @@ open("checkpoint", "w")
 """
     answer, output = run(command, OWN_CARD + body, ranks=4, rank=rank)
     assert answer.status == Status.DOES_NOT_FIT and "rank 3" in output, output
+
+
+def test_every_card_of_a_wide_node_can_be_played_but_none_beyond_torchs_limit(command):
+    files = {"job.py": START + OWN_CARD + "held = hold(90 if rank == 15 else 1)"}
+    answer, output = command("torchrun --nproc-per-node 16 job.py", files)
+    assert answer.status == Status.DOES_NOT_FIT and "cuda:15" in output, output
+    answer, output = command("torchrun --nproc-per-node 17 job.py", rank=(16,))
+    assert answer.status == Status.RAISED and "at most 16 GPUs" in output, output

@@ -106,7 +106,9 @@ def test_a_cublas_handle_brings_the_workspace_if_torch_keeps_one(monkeypatch):
     assert cuda.max_memory_allocated() == 8_519_680 + 3 * 512
 
 
-def test_streams_have_pools_of_their_own_and_backward_returns_to_them():
+@pytest.mark.parametrize("index", [0, 15])
+def test_streams_have_pools_of_their_own_and_backward_returns_to_them(index):
+    cuda.set_device(index)
     side, seen = cuda.Stream(), []
     start, end = cuda.Event(enable_timing=True), cuda.Event(enable_timing=True)
     start.record()
@@ -122,6 +124,19 @@ def test_streams_have_pools_of_their_own_and_backward_returns_to_them():
     assert seen == [side] != [cuda.current_stream()]
     assert cuda.memory_reserved() == 2 * 2 * MiB
     assert start.elapsed_time(end) > 0
+
+
+def test_a_process_can_use_sixteen_gpus_as_in_torch():
+    weights = [torch.randn(MiB // 4, device=index, requires_grad=True) for index in range(16)]
+    total = torch.zeros((), device="cuda:0")
+    for weight in weights:
+        total = total.to(weight.device) + weight.sum()
+    total.backward()
+    assert [weight.grad.device.index for weight in weights] == list(range(16))
+    assert [cuda.memory_allocated(index) for index in range(15)] == [2 * MiB] * 15
+    with cuda.device(12):
+        assert torch.ones(1).cuda().device == cuda.current_stream().device == torch.device("cuda:12")
+    assert cuda.current_device() == 0
 
 
 def test_pinned_memory_and_generators(memtrack):

@@ -27,11 +27,11 @@ from ..state import Current
 from . import pools, snapshots
 from .attention import CUDNN, Call, can_use
 from .native import CUDA
+from .sixteen_gpus import GUARD_DEVICES, MAX_DEVICES, reach
 from .streams import Event, Generator, Stream
 
-MAX_DEVICES = 8  # The driverless guard's limit.
 _C: Any = torch._C
-_get_stream, _set_stream = _C._accelerator_getStream, _C._accelerator_setStream
+_set_stream = _C._accelerator_setStream
 _FIELDS = Stat.__slots__
 # What is active is what is allocated, and the blocks that `record_stream` holds back.
 _ALIASES = {"active": "allocation", "active_bytes": "allocated_bytes"}
@@ -48,8 +48,8 @@ def install(patches: Patches) -> None:
         "_cuda_getDeviceCount": device_count,
         "_cuda_getDevice": _C._accelerator_getDeviceIndex,
         "_cuda_setDevice": _set_device,
-        "_cuda_getCurrentStream": lambda index: (_get_stream(index).stream_id, index, CUDA),
-        "_cuda_getCurrentRawStream": lambda index: _get_stream(index).stream_id,
+        "_cuda_getCurrentStream": lambda index: (_stream_id(index), index, CUDA),
+        "_cuda_getCurrentRawStream": _stream_id,
         "_cuda_getDefaultStream": lambda index: (0, index, CUDA),
         "_cuda_setStream": lambda **identity: _set_stream(Stream(**identity)),
         "_cuda_getArchFlags": lambda: "sm_{}{}".format(*Current.run.gpu.capability),
@@ -117,7 +117,7 @@ def install(patches: Patches) -> None:
     for module in (torch, torch.cuda, torch.cuda.streams):
         patches.update(module, Stream=Stream, Event=Event)
     patches.update(torch, Generator=Generator)
-    patches.update(torch.cuda.random, device_count=lambda: MAX_DEVICES)
+    patches.update(torch.cuda.random, device_count=lambda: max(GUARD_DEVICES, device_count()))
     ranges = "rangePushA rangePop rangeStartA rangeEnd markA"
     patches.update(torch.cuda.nvtx, _nvtx=types.SimpleNamespace(**dict.fromkeys(ranges.split(), _nothing)))
     patches.update(
@@ -133,7 +133,7 @@ def reset() -> None:
     Stream.turns = itertools.count()
     # DDP and DataParallel keep their copy streams here, sized by the first test's device count.
     vars(torch.nn.parallel._functions).update(_streams=[None] * MAX_DEVICES)
-    for index in reversed(range(MAX_DEVICES)):
+    for index in reversed(range(GUARD_DEVICES)):
         _set_stream(Stream(stream_id=0, device_index=index, device_type=CUDA))
 
 
@@ -144,7 +144,7 @@ def device_count() -> int:
         known = int(os.environ.get("LOCAL_WORLD_SIZE", 1))
     elif known is None:
         with contextlib.suppress(AttributeError, ValueError):
-            known = min(MAX_DEVICES, torch.distributed.get_world_size())
+            known = min(torchrun.RANKS_PER_NODE, torch.distributed.get_world_size())
     if known is None:
         caller = str(sys._getframe(1).f_globals.get("__name__"))
         Node.counted |= caller == "torch.accelerator" or not caller.startswith(("torch.", "pytest_memtrack."))
@@ -187,9 +187,13 @@ def _nested_stats(index: int) -> dict[str, Any]:
     return nested
 
 
+def _stream_id(index: int) -> int:
+    reach(index)
+    return Current.run.stream(index)
+
+
 def _set_device(index: int) -> None:
-    if index >= MAX_DEVICES:
-        raise Refusal(f"A simulated machine has at most {MAX_DEVICES} GPUs, so there is no cuda:{index}.")
+    reach(index)
     _C._accelerator_setDeviceIndex(index)
 
 

@@ -17,7 +17,7 @@ import ctypes
 import os
 import sys
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 
@@ -37,9 +37,7 @@ def patch() -> None:
     """Raises OSError, ValueError or AttributeError, having changed nothing, if a symbol is missing."""
     if not sys.platform.startswith("linux") or torch.version.hip:
         raise OSError("it needs Linux, and a CPU or CUDA build of torch")
-    libraries = Path(torch.__file__).parent / "lib"
-    c10, aten = (ctypes.CDLL(str(libraries / name)) for name in ("libc10.so", "libtorch_cpu.so"))
-    registry = (ctypes.c_void_p * (CUDA + 1)).in_dll(c10, GUARD_REGISTRY)
+    registry, aten = _guard_registry(), _library("libtorch_cpu.so")
     base_vtable = (ctypes.c_void_p * SLOTS).in_dll(aten, BASE_HOOKS_VTABLE)
     get_hooks = getattr(aten, GET_HOOKS)
     get_hooks.restype = ctypes.c_void_p
@@ -57,14 +55,27 @@ def patch() -> None:
         registry[CUDA] = before
         raise OSError("torch did not install its driverless device guard")
 
-    vtable = _immortal((ctypes.c_void_p * SLOTS)(*base_vtable))
+    vtable = immortal((ctypes.c_void_p * SLOTS)(*base_vtable))
     # A C function, because the callers may not hold the GIL. It ignores its arguments and returns 1.
     answers_true = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p)
     vtable[VTABLE_HEADER + IS_BUILT] = vtable[VTABLE_HEADER + HAS_PRIMARY_CONTEXT] = answers_true
     ctypes.c_void_p.from_address(get_hooks()).value = ctypes.addressof(vtable) + VTABLE_HEADER * WORD
 
 
-def _immortal(value: T) -> T:
+def device_guard() -> ctypes.c_void_p:
+    """Its first word, which points to its vtable."""
+    return ctypes.c_void_p.from_address(_guard_registry()[CUDA])
+
+
+def _guard_registry() -> Any:
+    return (ctypes.c_void_p * (CUDA + 1)).in_dll(_library("libc10.so"), GUARD_REGISTRY)
+
+
+def _library(name: str) -> ctypes.CDLL:
+    return ctypes.CDLL(str(Path(torch.__file__).parent / "lib" / name))
+
+
+def immortal(value: T) -> T:
     """C++ may still read it while the interpreter shuts down."""
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(value))
     return value

@@ -13,6 +13,7 @@ from ..state import Current, Progress
 from ..values import values
 from ..values.lazy import for_real
 from .native import CUDA
+from .sixteen_gpus import reach
 
 _Stream: Any = torch.Stream
 _Generator: Any = torch.Generator
@@ -68,6 +69,7 @@ class Stream(_Stream, metaclass=_StandsForBase):  # type: ignore[misc]
             "device_index": torch.cuda._get_device_index(device, optional=True),  # type: ignore[attr-defined]
             "device_type": CUDA,
         }
+        reach(identity["device_index"])
         stream = super().__new__(cls, **identity)
         stream.priority = priority
         return stream

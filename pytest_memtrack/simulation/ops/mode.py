@@ -33,7 +33,7 @@ from ...torchlib.ops import (
     tensors_in,
 )
 from ...torchlib.shortcuts import SHORTCUTS
-from ..cuda import scratch
+from ..cuda import scratch, sixteen_gpus
 from ..real_classes import as_fake_tensors, fake_alias
 from ..state import Current
 from ..tensor import META
@@ -369,7 +369,10 @@ def _gpu(device: torch.device) -> torch.device:
             f"This simulates a CPU, but uses a GPU:\n  {quote_callers()}\n"
             'To simulate one, use mem_simulate("cuda").'
         )
-    return device if device.index is not None else torch.device("cuda", torch.cuda.current_device())
+    if device.index is None:
+        return torch.device("cuda", torch.cuda.current_device())
+    sixteen_gpus.reach(device.index)
+    return device
 
 
 # One for the process: a tensor that outlives its run stays tied to the mode that made it.
