@@ -143,15 +143,19 @@ def _any_position(index: Any) -> Any:
     return index
 
 
+def mapped_device(saved: str) -> Any:
+    """Where the torch.load in progress puts what was saved on that device."""
+    location = MAP_LOCATION.get()
+    if callable(location):
+        moved = location(torch.empty(0, device="cpu"), saved)  # A tensor moves as a storage does.
+        return saved if moved is None else moved.device
+    return location.get(saved, saved) if isinstance(location, dict) else location or saved
+
+
 def unpickle(shape: Any, dtype: torch.dtype, device: str, known: Any, requires_grad: bool) -> Any:
     if not Current.active:
         raise Refusal("This tensor was saved in a simulation, so it has no data to load.")
-    location = MAP_LOCATION.get()
-    if callable(location):
-        moved = location(torch.empty(0, device="cpu"), device)  # A tensor moves as a storage does.
-        device = device if moved is None else moved.device
-    elif location is not None:
-        device = location.get(device, device) if isinstance(location, dict) else location
+    device = mapped_device(device)
     if known is None:
         tensor = torch.empty(shape, dtype=dtype, device=device)
         backing(tensor).forget()

@@ -89,6 +89,7 @@ def test_a_simulated_save_is_small_and_loads_only_in_a_simulation(tmp_path):
         for loaded in (load_file(path), load(save(state))):
             assert (loaded["weight"].nbytes, loaded["step"].item()) == (2 * GiB, 7)
         assert safe_open(path, "pt").metadata() == {"format": "pt"}
+        assert repr(safe_open(path, "np").get_tensor("step")) == "array(7)"
         with pytest.raises(RuntimeError, match="share memory"):
             save({"a": state["weight"], "b": state["weight"]})
     assert path.stat().st_size < 1024

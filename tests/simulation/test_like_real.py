@@ -258,22 +258,59 @@ def test_host_data_keeps_its_values_at_any_size():
     assert simulation.notes == ()
 
 
-def test_a_saved_data_set_is_known_but_saved_weights_are_not(tmp_path):
-    saved = {"lengths": torch.arange(10_000), "weight": torch.ones(200, 200)}
-    torch.save(saved, tmp_path / "data.pt")
-    torch.save(saved, buffer := io.BytesIO())
-    safetensors.torch.save_file(saved, tmp_path / "data.safetensors")
-    with Simulation():
+def legacy(data, file):
+    torch.save(data, file, _use_new_zipfile_serialization=False)
+
+
+def opened(path):
+    return io.BytesIO(path.read_bytes())
+
+
+FORMATS = {
+    "zip": (torch.save, torch.load),
+    "zip in memory": (torch.save, lambda path: torch.load(opened(path))),
+    "zip with a function": (
+        torch.save,
+        lambda path: torch.load(path, map_location=lambda storage, _: storage),
+    ),
+    "legacy": (legacy, torch.load),
+    "legacy in memory": (legacy, lambda path: torch.load(opened(path), weights_only=False)),
+    "pickle": (
+        lambda data, path: path.write_bytes(pickle.dumps(data)),
+        lambda path: pickle.load(opened(path)),
+    ),
+    "safetensors": (safetensors.torch.save_file, safetensors.torch.load_file),
+}
+
+
+@pytest.mark.parametrize(("save", "load"), FORMATS.values(), ids=FORMATS)
+def test_a_saved_data_set_is_known_but_saved_weights_are_not(tmp_path, save, load):
+    data = {"lengths": torch.arange(10_000), "few": torch.tensor([3, 5]), "seconds": torch.arange(20_000) / 2}
+    save({**data, "weight": torch.ones(200, 200)}, tmp_path / "data")
+    with Simulation() as simulation, Tracker() as tracker:
+        loaded = load(tmp_path / "data")
+        assert tracker.current().total == 8 * 10_002 + 4 * 60_000
+        assert len(torch.ones(loaded["lengths"][-1])) == loaded["lengths"].numpy().max() == 9999
+        assert (loaded["few"].tolist(), len((loaded["seconds"] < 10).nonzero())) == ([3, 5], 20)
         model = nn.Linear(200, 200, bias=False)
-        for loaded in (
-            torch.load(tmp_path / "data.pt"),
-            torch.load(io.BytesIO(buffer.getvalue())),
-            safetensors.torch.load_file(tmp_path / "data.safetensors"),
-        ):
-            assert len(torch.ones(loaded["lengths"][-1])) == loaded.pop("lengths").numpy().max() == 9999
-            model.load_state_dict(loaded)
-            with pytest.raises(MemtrackError, match="has no data"):
-                model.weight.nonzero()
+        model.load_state_dict(loaded, strict=False)
+        with pytest.raises(MemtrackError, match="has no data"):
+            model.weight.nonzero()
+    assert simulation.notes == ()
+
+
+def test_the_legacy_format_keeps_shared_storages_and_can_be_read_on(tmp_path):
+    whole = torch.arange(10_000)
+    with open(tmp_path / "data", "wb") as file:
+        legacy([whole[:2], whole[-2:], torch.empty(0)], file)
+        legacy(torch.tensor(7), file)
+    with Simulation(), Tracker() as tracker, open(tmp_path / "data", "rb") as file:
+        parts = torch.load(file)
+        assert ([part.tolist() for part in parts], tracker.current().total) == (
+            [[0, 1], [9998, 9999], []],
+            80_000,
+        )
+        assert torch.load(file).item() == 7
 
 
 def test_logits_in_numpy_take_no_memory_and_are_counted():

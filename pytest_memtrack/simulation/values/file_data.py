@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .lazy import for_real
 from .values import CPU
 
 _identity = attrgetter("st_ino", "st_size", "st_mtime_ns")
@@ -32,13 +33,15 @@ def reader(file: Any, start: int, size: int) -> Callable[[], Tensor | None] | No
                 if _identity(os.fstat(again.fileno())) != identity:
                     return None
                 again.seek(start)
-                data = torch.empty(size, dtype=torch.uint8, device=CPU)
-                return (
-                    data
-                    if again.readinto((ctypes.c_char * size).from_address(data.data_ptr())) == size
-                    else None
-                )
+                return read_now(again, size)
         except OSError:
             return None
 
     return read
+
+
+def read_now(file: Any, size: int) -> Tensor | None:
+    """The file's next bytes, or None if it ends before them."""
+    with for_real():
+        data = torch.empty(size, dtype=torch.uint8, device=CPU)
+        return data if file.readinto((ctypes.c_char * size).from_address(data.data_ptr())) == size else None

@@ -55,13 +55,15 @@ def _safe_open(
     device: Any = "cpu",
     **options: Any,
 ) -> Any:
-    if not simulating() or framework not in ("pt", "torch", "pytorch"):
+    if not simulating():
         return call(filename, framework, device, **options)
     with open(filename, "rb") as file:
         is_real = MARK.encode() not in file.read(_HEAD_BYTES)
+    if framework not in ("pt", "torch", "pytorch") and (is_real or framework not in ("np", "numpy")):
+        return call(filename, framework, device, **options)
     if is_real:
         call(filename, "numpy")  # It checks the header against the file, and reads no data.
-    return _File(library, open(filename, "rb"), device)
+    return _File(library, open(filename, "rb"), device, as_arrays=framework in ("np", "numpy"))
 
 
 def _load(library: Any, call: Any, data: bytes) -> Any:
@@ -145,8 +147,8 @@ def _known_bytes(tensor: Tensor) -> bytes:
 class _File:
     """Stands in for `safetensors.safe_open`."""
 
-    def __init__(self, library: Any, file: IO[bytes], device: Any) -> None:
-        self._file = file
+    def __init__(self, library: Any, file: IO[bytes], device: Any, *, as_arrays: bool = False) -> None:
+        self._file, self.as_arrays = file, as_arrays
         length = int.from_bytes(self._file.read(LENGTH_BYTES), "little")
         self._entries: dict[str, Any] = json.loads(self._file.read(length))
         self._metadata: dict[str, str] | None = self._entries.pop(METADATA, None)
@@ -178,7 +180,7 @@ class _File:
         entry = self._entries[name]
         return _Slice(self, entry, _dtypes(self._library)[entry.get("simulated_dtype", entry["dtype"])])
 
-    def get_tensor(self, name: str) -> Tensor:
+    def get_tensor(self, name: str) -> Any:
         return self.get_slice(name)[...]
 
     def get_tensors(self) -> dict[str, Tensor]:
@@ -204,7 +206,7 @@ class _Slice:
     def get_dtype(self) -> str:
         return str(self._entry.get("simulated_dtype", self._entry["dtype"]))
 
-    def __getitem__(self, index: Any) -> Tensor:
+    def __getitem__(self, index: Any) -> Any:
         shape, (start, end) = self.get_shape(), self._entry["data_offsets"]
         if self.get_dtype() == "F4":
             shape[-1] //= 2  # torch packs two to an element.
@@ -217,9 +219,8 @@ class _Slice:
             if 0 < end - start <= MOST_BYTES_KEPT:
                 known = from_bytes(self._file.read(start, end), self._dtype)
                 values.remember(tensor, known.view(shape)[index], Certainty.EXACT)
-            # So many floats in this format are weights.
-            elif end > start and not values.is_float(tensor) and (read := self._file.reader(start, end)):
+            elif end > start and (read := self._file.reader(start, end)):
                 dtype = self._dtype
                 later = Lazy(lambda data: data.view(dtype).view(shape)[index], [Lazy(read)])
                 values.assign(tensor, later, Certainty.SAMPLED, any_size=True)
-        return tensor.to(self._file.device)
+        return tensor.numpy() if self._file.as_arrays else tensor.to(self._file.device)

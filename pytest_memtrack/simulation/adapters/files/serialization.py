@@ -20,16 +20,14 @@ from ....patches import Patches
 from ....runtime.adapter import handles
 from ....torchlib.fakes import is_fake, is_simulated
 from ....torchlib.ops import Args, Kwargs, Op
-from ....torchlib.private import no_modes
-from ...ops.mode import the_mode
-from ...real_classes import as_fake_tensors
-from ...state import Current
-from ...tensor import MAP_LOCATION, unpickle
+from ...state import Current, simulating
+from ...tensor import MAP_LOCATION, mapped_device, unpickle
 from ...values import file_data, values
 from ...values.backing import Certainty, backing
-from ...values.lazy import Lazy
+from ...values.lazy import Lazy, for_real
 from ...values.placeholders import PlaceholderInt
 from ..base import SimulationAdapter
+from .legacy_format import LegacyLoad
 
 MOST_BYTES_KEPT = 2**16  # The values of a larger tensor are read from a file only on demand, and never saved.
 STAND_IN_RECORD = "no_weights"  # Marks a file whose records are empty if they were not fetched from the Hub.
@@ -42,6 +40,7 @@ class Serialization(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self.patches.wrap(torch._utils, "_restore_device_fake_mode", _allocate_loaded)
+        self.patches.wrap(library, "_legacy_load", _finding_data)
         self.patches.within(library, "safe_globals", lambda: library.safe_globals(_LOADERS))
         self.patches.wrap(library._open_zipfile_reader, "__init__", _noting_source)
         for name in ("_load", "_legacy_load"):
@@ -89,37 +88,28 @@ class _Load:
 
     def __init__(self, file: Any) -> None:
         self.file = file
-        self.is_zip = isinstance(file, torch._C.PyTorchFileReader)
-        self.loaded: dict[torch.UntypedStorage, Tensor] = {}  # By the meta storage that torch made for it.
 
     @cached_property
     def records(self) -> dict[int, str]:
         """By their offsets in the file. torch's older format has none."""
-        names = self.file.get_all_records() if self.is_zip else ()
+        names = self.file.get_all_records() if isinstance(self.file, torch._C.PyTorchFileReader) else ()
         return {self.file.get_record_offset(name): name for name in names}
 
     @cached_property
     def stands_in(self) -> bool:
         return STAND_IN_RECORD in self.records.values()
 
-    def allocate(self, storage: torch.UntypedStorage, dtype: torch.dtype, device: torch.device) -> Tensor:
-        if storage not in self.loaded:
-            tensor = self.loaded[storage] = torch.empty(
-                storage.nbytes() // dtype.itemsize, dtype=dtype, device=device
-            )
-            backing(tensor).forget()
-            offset = getattr(storage, "_checkpoint_offset", None)
-            if self.stands_in and not self.file.get_record(self.records[offset or 0]):
-                return tensor
-            if 0 < tensor.nbytes <= MOST_BYTES_KEPT and offset in self.records:
-                with no_modes():
-                    known = from_bytes(self.file.get_record(self.records[offset]), dtype)
-                    values.remember(tensor, known, Certainty.EXACT)
-            elif tensor.nbytes and offset in self.records:
-                # A buffer in memory has no path, and is read through torch's reader, which holds it.
-                read = file_data.reader(_SOURCE.get()(), offset, tensor.nbytes)
-                values.borrow(tensor, Lazy(read or partial(_record, self.file, self.records[offset])))
-        return self.loaded[storage]
+    def bytes_of(self, storage: torch.UntypedStorage) -> Lazy | None:
+        offset: Any = getattr(storage, "_checkpoint_offset", None)
+        name = self.records.get(offset)
+        if name is None or (self.stands_in and not self.file.get_record(name)):
+            return None
+        if storage.nbytes() <= MOST_BYTES_KEPT:
+            with for_real():
+                return Lazy.of(_record(self.file, name))
+        # A buffer in memory has no path, and is read through torch's reader, which holds it.
+        read = file_data.reader(_SOURCE.get()(), offset, storage.nbytes())
+        return Lazy(read or partial(_record, self.file, name))
 
 
 def _record(reader: Any, name: str) -> Tensor:
@@ -157,29 +147,39 @@ def _passing_on_location(load: Any) -> Any:
     return load_to
 
 
-def _old_format_device() -> Any:
-    """Under a fake mode, torch forgets where a storage in its older format belongs."""
-    if isinstance(location := MAP_LOCATION.get(), str | torch.device):
-        return str(location)
-    Current.run.notes["old format"] = (
-        "A checkpoint in torch's older format was loaded onto the cpu, since map_location names no device."
-    )
-    return "cpu"
+def _finding_data(load: Any) -> Any:
+    def legacy_load(file: Any, map_location: object, pickle_module: Any, **options: Any) -> Any:
+        if not simulating():
+            return load(file, map_location, pickle_module, **options)
+        result = load(file, map_location, legacy := LegacyLoad(pickle_module), **options)
+        legacy.find_data(file, MOST_BYTES_KEPT)
+        return result
+
+    return legacy_load
 
 
 def _allocate_loaded(restore_device: Any) -> Any:
     """torch.load makes meta tensors under a fake mode, and only relabels their device."""
 
     def allocate(tensor: Tensor) -> Tensor:
-        storage, load = tensor.untyped_storage(), _LOAD.get()
-        if load is not None and not load.is_zip and storage.device.type == "meta":
-            storage._fake_device = _old_format_device()
+        storage: Any = tensor.untyped_storage()
         if not is_simulated(tensor) or vars(storage).get("_fake_device") is None:
             return tensor
-        with as_fake_tensors(the_mode(), [tensor]):
-            device = restore_device(tensor).device
-        whole = (load or _Load(None)).allocate(storage, tensor.dtype, device)
-        view = whole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        if "loaded" not in vars(storage):  # Tensors may share it.
+            storage.loaded = _allocate(storage, tensor.dtype)
+        view: Tensor = storage.loaded.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
         return view.detach().requires_grad_(tensor.requires_grad)
 
     return allocate
+
+
+def _allocate(storage: Any, dtype: torch.dtype) -> Tensor:
+    size, load = storage.nbytes(), _LOAD.get()
+    tensor = torch.empty(size // dtype.itemsize, dtype=dtype, device=mapped_device(storage._fake_device))
+    backing(tensor).forget()
+    if size and (data := vars(storage).get("saved_bytes") or (load and load.bytes_of(storage))):
+        if size <= MOST_BYTES_KEPT:
+            values.assign(tensor, Lazy(lambda raw: raw.view(dtype), [data]), Certainty.EXACT)
+        else:
+            values.borrow(tensor, data)
+    return tensor
