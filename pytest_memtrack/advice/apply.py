@@ -19,6 +19,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim import Optimizer
 
 from ..changes import Change
+from ..importing import around_imports
 from ..patches import Patches
 from ..tracking.models.names import class_name, layers
 
@@ -36,7 +37,7 @@ class Applier:
         for change in changes:
             self._prepare(change)
         if self._on_import:
-            patches.wrap(sys.modules["importlib._bootstrap"], "_load_unlocked", self._around_import)
+            around_imports(patches, self._around_import)
             self._patch_imported()
 
     @property

@@ -4,36 +4,26 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch.distributed as dist
 
+from ..importing import when_imported
 from ..patches import Patches
 from ..torchlib import c10d, features
 
 
 def patch(patches: Patches) -> None:
     """Both packages are slow to import, so each is patched when something else has imported it."""
-    waiting = {
-        "torch.distributed.checkpoint": _patch_checkpoints,
-        "torch.distributed.pipelining": _patch_pipelines,
-    }
-    for name in waiting.keys() & sys.modules.keys():
-        waiting.pop(name)(patches, sys.modules[name])
-
-    def then_patch(load: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def load_and_patch(spec: Any) -> Any:
-            module = load(spec)
-            if spec.name in waiting:
-                waiting.pop(spec.name)(patches, module)
-            return module
-
-        return load_and_patch
-
-    patches.wrap(sys.modules["importlib._bootstrap"], "_load_unlocked", then_patch)
+    when_imported(
+        patches,
+        {
+            "torch.distributed.checkpoint": lambda module: _patch_checkpoints(patches, module),
+            "torch.distributed.pipelining": lambda module: _patch_pipelines(patches, module),
+        },
+    )
 
 
 def _patch_checkpoints(patches: Patches, checkpoint: ModuleType) -> None:

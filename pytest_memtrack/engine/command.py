@@ -93,6 +93,12 @@ class Command:
                 f"memtrack: running the script again, as one of {first.restart.ranks} ranks\n", True
             )
             return self._run(_restarted(job, first.restart), listener, outer)
+        if not set(packages := first.measured.imports_that_need_a_gpu) <= set(job.simulated_packages):
+            names = ", ".join(packages)
+            listener.output(f"memtrack: running the job again, since importing {names} uses the GPU\n", True)
+            return self._run(
+                replace(job, simulated_packages=job.simulated_packages + packages), listener, outer
+            )
         if _lacked_gpus(first):
             gpus = torchrun.RANKS_PER_NODE
             listener.output(

@@ -88,6 +88,7 @@ class Job:
     seed: int | None = 0
     launch: Launch = field(default_factory=Launch)
     experiment: Experiment | None = None  # In a run for advice.
+    simulated_packages: tuple[str, ...] = ()  # Installed ones that use the GPU as they are imported.
 
     @property
     def import_path(self) -> tuple[str, ...]:

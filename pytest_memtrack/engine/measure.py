@@ -40,6 +40,7 @@ from .traces import Traces
 
 if TYPE_CHECKING:
     from ..coasting.job import WholeJob
+    from ..simulation.session import Simulation
 
 REAL_STEPS = 3
 _NO_MODEL_RAN = (
@@ -69,6 +70,7 @@ class _Measuring:
         self._extensions = [extensions.of_sandbox(COMMAND)]
         self._tracker = Tracker("tensors" if self._job.gpu else self._job.meter)
         self._whole: WholeJob | None = None
+        self._simulation: Simulation | None = None
         self._sealed = False
 
     def run(self) -> None:
@@ -109,7 +111,9 @@ class _Measuring:
             after_fork()
             Caveats.in_command = True
             card = find_card(job.gpu, map(parse_card, job.cards))
-            simulation = patches.enter_context(Simulation("cuda", gpu=card, assume=job.assume))
+            simulation = self._simulation = patches.enter_context(
+                Simulation("cuda", gpu=card, assume=job.assume, simulated_packages=job.simulated_packages)
+            )
             self._extensions.append(extensions.of_simulation(simulation, "cuda", card))
             statuses.append(simulation.status)
         if job.experiment:
@@ -141,8 +145,14 @@ class _Measuring:
         self._channel.send(Progress(text))
 
     def _imports(self) -> dict[str, Any]:
-        traces = self._traces
-        return {"imports": tuple(traces.harmless_imports()), "read_by_imports": tuple(traces.read_by_imports)}
+        need_a_gpu = self._simulation.imports_that_need_a_gpu if self._simulation else ()
+        # The warm parent has no simulation, so an import that needs one would come out differently there.
+        harmless = () if need_a_gpu or self._job.simulated_packages else self._traces.harmless_imports()
+        return {
+            "imports": tuple(harmless),
+            "read_by_imports": tuple(self._traces.read_by_imports),
+            "imports_that_need_a_gpu": need_a_gpu,
+        }
 
     def _leave_as_scout(self) -> NoReturn:
         self._channel.send(Measured(None, **self._imports()))

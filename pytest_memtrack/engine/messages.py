@@ -94,6 +94,7 @@ class Measured(Message):
     again: str | None = None  # The way in which the job must be run once more.
     counts: bool = True  # If not, the run before this one stands.
     read_by_imports: tuple[str, ...] = ()  # The variables on which `imports` may depend.
+    imports_that_need_a_gpu: tuple[str, ...] = ()  # Installed packages, whose imports were not simulated.
 
 
 @dataclass(frozen=True)

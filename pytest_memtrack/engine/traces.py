@@ -14,6 +14,7 @@ from contextlib import suppress
 from typing import Any
 
 from ..distributed import torchrun
+from ..importing import importing_packages
 from ..patches import Patches
 
 _LAUNCHER_VARIABLES = frozenset(torchrun.variables(0, 1))
@@ -85,11 +86,7 @@ class Traces:
         if next(package for package in packages if package not in _MAPPING_MODULES) in _KEEP_NOTHING:
             return
         self._read_launcher |= name in _LAUNCHER_VARIABLES
-        importing = {
-            frame.f_locals["spec"].name.partition(".")[0]
-            for frame in frames
-            if frame.f_code.co_name == "_load_unlocked"
-        }
+        importing = importing_packages()
         if importing:
             self.read_by_imports.add(str.__str__(name))  # It may be the member of an enum.
         differs = name in _LAUNCHER_VARIABLES or value != self._environment.get(name)

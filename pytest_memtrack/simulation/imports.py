@@ -10,6 +10,7 @@ from itertools import compress
 from types import ModuleType
 from typing import Any
 
+from ..importing import around_imports
 from ..patches import Patches
 from ..torchlib.private import unset_fake_temporarily
 
@@ -21,15 +22,20 @@ class _Depth(threading.local):
     imports = 0
 
 
-def import_for_real(patches: Patches, after_import: Callable[[], None]) -> None:
-    """What a module makes as it is imported outlives the simulation, so its tensors are real.
+def import_for_real(
+    patches: Patches, after_import: Callable[[], None], unless: Callable[[Any], bool]
+) -> None:
+    """What a module makes as it is imported may outlive the simulation, so its tensors are real.
 
+    A module for whose spec `unless` holds is simulated, except within the import of one that is not.
     `after_import` waits for the outermost import, when no module can still copy a patched name for good.
     """
     depth = _Depth()
 
     def wrap(load: Callable[[Any], Any]) -> Callable[[Any], Any]:
         def load_for_real(spec: Any) -> Any:
+            if not depth.imports and unless(spec):
+                return load(spec)
             depth.imports += 1
             try:
                 with unset_fake_temporarily():
@@ -42,7 +48,7 @@ def import_for_real(patches: Patches, after_import: Callable[[], None]) -> None:
 
         return load_for_real
 
-    patches.wrap(sys.modules["importlib._bootstrap"], "_load_unlocked", wrap)
+    around_imports(patches, wrap)
 
 
 class Replacements:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from importlib.machinery import ModuleSpec
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ from ..measurement import Measurement
 from ..patches import Patches
 from ..results import Finding, Verdict
 from ..runtime.adapter import Adapters, adapters_in
+from ..runtime.frames import USER, author_of
 from ..runtime.signals import deliver_between_ops, deliver_dropped
 from ..sizes import format_size
 from ..torchlib.forking import start_autograd_without_threads
@@ -33,6 +35,8 @@ from .state import Current, Run, simulating
 from .values.caveats import ASSUMPTIONS, Caveats
 
 _ADAPTERS = adapters_in(adapters, SimulationAdapter)
+# An adapter must not meet its library half imported, even if that is a checkout among the program's files.
+_ADAPTED_PACKAGES = {kind.library.partition(".")[0] for kind in _ADAPTERS}
 
 
 class Simulation:
@@ -42,8 +46,16 @@ class Simulation:
     """
 
     def __init__(
-        self, device: str = "cpu", *, gpu: str | Card | None = None, assume: str | None = None
+        self,
+        device: str = "cpu",
+        *,
+        gpu: str | Card | None = None,
+        assume: str | None = None,
+        simulated_packages: Collection[str] | None = None,
     ) -> None:
+        """`simulated_packages` is for a process that ends with the simulation. The imports of those
+        packages are then simulated, and so are those of the program's own modules.
+        """
         if device not in ("cpu", "cuda"):
             raise ValueError(f"unknown device {device!r}; choose from cpu, cuda")
         if device == "cpu" and gpu is not None:
@@ -54,6 +66,7 @@ class Simulation:
         card = UNLIMITED if gpu is None else gpu if isinstance(gpu, Card) else find_card(gpu)
         self._run = Run(card if device == "cuda" else None)
         self._patches = Patches()
+        self._simulated_packages = simulated_packages
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -64,6 +77,11 @@ class Simulation:
     def statements(self) -> tuple[str, ...]:
         """Sentences that the verdict must say, since they change what it means."""
         return tuple(self._caveats.statements.values())
+
+    @property
+    def imports_that_need_a_gpu(self) -> tuple[str, ...]:
+        """The packages to add to `simulated_packages`, for another try."""
+        return tuple(sorted(self._run.importing_at_refusal - _ADAPTED_PACKAGES))
 
     @property
     def refusal(self) -> str | None:
@@ -115,13 +133,21 @@ class Simulation:
         self._adapters = Adapters(_ADAPTERS, lambda kind: kind(patches, mode))
         patches.set(mode, "adapters", self._adapters)
         self._adapters.refresh()
-        import_for_real(patches, self._adapters.refresh)
+        import_for_real(patches, self._adapters.refresh, unless=self._simulates_import)
         threads.follow(patches, lambda: [self._in_this_thread] if simulating() else [])
         patches.enter_context(weights_loaded_in_order())
         if card is not None:
             api.reset()
             torch._C._set_sdp_priority_order(attention.default_order(card))
         patches.enter_context(self._in_this_thread())
+
+    def _simulates_import(self, spec: ModuleSpec) -> bool:
+        package = spec.name.partition(".")[0]
+        if self._simulated_packages is None or package in _ADAPTED_PACKAGES:
+            return False
+        return package in self._simulated_packages or (
+            spec.has_location and author_of(str(spec.origin)) == USER
+        )
 
     def __exit__(self, *exception: object) -> None:
         self._patches.close()

@@ -55,6 +55,7 @@ class Run:
         self.card = card  # None simulates a CPU.
         self.ops = 0
         self.notes: dict[str, str] = {}  # By topic, so that each is said once.
+        self.importing_at_refusal: set[str] = set()  # The packages whose real import asked for a GPU.
         self.overflows: dict[int, Overflow] = {}
         self.allocators: dict[int, CachingAllocator] = {}
         self.lock = threading.RLock()
@@ -313,7 +314,7 @@ def in_backward() -> bool:
 
 
 def simulating() -> bool:
-    """False in an import, a wider-scoped fixture or an older thread, even while a simulation runs."""
+    """False in a real import, a wider-scoped fixture or an older thread, even while a simulation runs."""
     return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
 

@@ -12,7 +12,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from multiprocessing import queues
-from types import ModuleType
 from typing import Any, NoReturn
 
 import torch
@@ -21,6 +20,7 @@ import torch.distributed as dist
 from ...distributed import torchrun
 from ...distributed.calls import Call
 from ...distributed.interception import intercepting
+from ...importing import when_imported
 from ...patches import Patches
 from ...sandbox import inside
 from ...simulation.gpu.node import Node
@@ -73,7 +73,7 @@ class Launchers:
         if self._job.ranks:
             patches.enter_context(intercepting(self._note_peer))
             around_backward(patches, self._noting_files)
-        _when_imported(
+        when_imported(
             patches,
             {
                 "torch.distributed.launcher.api": lambda api: patches.set(api, "launch_agent", self._elastic),
@@ -230,19 +230,3 @@ def _without_ssh(parse: Callable[..., Any]) -> Callable[..., Any]:
         return parsed
 
     return parse_args
-
-
-def _when_imported(patches: Patches, waiting: dict[str, Callable[[ModuleType], None]]) -> None:
-    for name in waiting.keys() & sys.modules.keys():
-        waiting.pop(name)(sys.modules[name])
-
-    def then_patch(load: Callable[[Any], Any]) -> Callable[[Any], Any]:
-        def load_and_patch(spec: Any) -> Any:
-            module = load(spec)
-            if spec.name in waiting:
-                waiting.pop(spec.name)(module)
-            return module
-
-        return load_and_patch
-
-    patches.wrap(sys.modules["importlib._bootstrap"], "_load_unlocked", then_patch)

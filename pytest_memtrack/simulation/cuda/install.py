@@ -13,11 +13,13 @@ from torch._subclasses import fake_tensor
 from torch.utils._device import _device_constructors
 
 from ...errors import Refusal
+from ...importing import importing_packages
 from ...patches import Patches, Undo
 from ...runtime.frames import quote_callers
 from ...torchlib.fakes import is_fake
 from ..state import Current, Run
 from ..values.backing import backing
+from ..values.caveats import Caveats
 from ..values.placeholders import without_placeholders
 from ..values.values import is_placeholder_array
 from . import api, attention, graphs, native, triton_driver
@@ -96,6 +98,9 @@ def _tensor(data: Any, *, pin_memory: bool = False, **options: Any) -> Any:
 
 
 def _outside_simulation(*args: object, **kwargs: object) -> NoReturn:
+    Current.run.importing_at_refusal |= importing_packages()
+    if Caveats.in_command:
+        raise Refusal(f"This uses the GPU where the simulation does not reach:\n  {quote_callers()}")
     raise Refusal(
         f"There is no GPU outside the simulation, which covers a test and its function-scoped fixtures:\n"
         f"  {quote_callers()}\nMove the tensor or model to the GPU in one of those."
