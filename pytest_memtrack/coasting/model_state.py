@@ -12,7 +12,7 @@ import operator
 import pickle
 import random
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from types import FunctionType, GeneratorType, MethodType, ModuleType
 from typing import Any
@@ -78,6 +78,7 @@ class ModelState:
 
     def _visit_tree(self, tree: Tree) -> None:
         seen = self._seen
+        _refuse_lazy(tree.parameters)
         self.module_count += len(tree.modules)
         self.parameters += [parameter for parameter in tree.parameters if id(parameter) not in seen]
         seen.update(map(id, tree.modules), map(id, tree.parameters))
@@ -90,6 +91,7 @@ class ModelState:
     def _visit_module(self, module: nn.Module) -> None:
         attributes, note = vars(module), self._facts.append
         if buffers := attributes["_buffers"]:
+            _refuse_lazy(buffers.values())
             note(tuple([getattr(buffer, "shape", None) for buffer in buffers.values()]))
             if not isinstance(module, nn.modules.batchnorm._NormBase):  # Its count of batches steers nothing.
                 self.tensors += [buffer for buffer in buffers.values() if buffer is not None]
@@ -136,6 +138,7 @@ class ModelState:
             self._visit_object(value, depth - 1)
 
     def _visit_tensor(self, tensor: Tensor) -> None:
+        _refuse_lazy([tensor])
         self._facts.append((tensor.shape, tensor.dtype, tensor.requires_grad))
         if tensor.grad_fn is not None:
             raise Unskippable  # Gradients may flow to it, or from it, past the call's arguments and results.
@@ -187,6 +190,15 @@ class ModelState:
                 self._visit(value, depth)
         else:  # A library's decorator, such as autocast's, may hold the user's function.
             self._visit(vars(function).get("__wrapped__"), depth + 1)
+
+
+def _refuse_lazy(tensors: Iterable[object]) -> None:
+    """A lazy module's tensors have no shape until its first call."""
+    if any(
+        issubclass(kind, nn.UninitializedParameter | nn.UninitializedBuffer)
+        for kind in set(map(type, tensors))
+    ):
+        raise Unskippable
 
 
 def _numpy_state(value: Any) -> object:

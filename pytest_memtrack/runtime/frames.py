@@ -28,6 +28,7 @@ _HIDDEN_FOLDERS = tuple(folder + os.sep for folder in (*torch.__path__, *_PACKAG
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 _RUNNERS = tuple(f"{os.sep}{name}{os.sep}" for name in ("_pytest", "pluggy"))
 _GENERATED = re.compile(r"\bc[a-z2-7]{51}\.py$")  # As Inductor names a file, wherever its cache is.
+_PASSES_OPS_ON = "__torch_function__"  # Every op on a tensor subclass would otherwise be put on its one line.
 _function_name = attrgetter("co_qualname" if sys.version_info >= (3, 11) else "co_name")
 
 
@@ -65,7 +66,7 @@ def user_site(frame: FrameType | None, default: FileLine, at_least: int = LIBRAR
     """The nearest line that is a library's or the user's. With `at_least=USER`, the user's alone."""
     while frame is not None:
         file = frame.f_code.co_filename
-        if _authors[file] >= at_least:
+        if _authors[file] >= at_least and frame.f_code.co_name != _PASSES_OPS_ON:
             return file, frame.f_lineno
         frame = frame.f_back
     return default
@@ -76,7 +77,7 @@ def allocating_site(frame: FrameType | None, anchor: Anchor) -> Site:
     stop, known = anchor
     while frame is not stop and frame is not None:
         code = frame.f_code
-        if author := _authors[code.co_filename]:
+        if (author := _authors[code.co_filename]) and code.co_name != _PASSES_OPS_ON:
             line, function = frame.f_lineno or 0, _function_name(code)
             if author == USER:
                 return _sites[code.co_filename, line, function]

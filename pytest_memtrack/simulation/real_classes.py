@@ -31,6 +31,8 @@ _DEVICE = torch.ops.prim.device.default
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
 _TRACED = ("device", "type", "tensor_split", "__getitem__")
 _LASTING = ("__repr__", "tolist", "numpy")
+# torch's own fail on a simulated tensor, and programs call them unbound, or keep them and wrap them.
+_ALSO_UNBOUND = (*_LASTING, "as_subclass", "data_ptr", "share_memory_", "__deepcopy__", "__reduce_ex__")
 _permanent = Patches()  # Never closed.
 _lock = RLock()  # Two threads must not change the class of one tensor at once.
 _make_subclass: Any = torch._C.TensorBase._make_subclass
@@ -62,7 +64,7 @@ def install(patches: Patches, mode: FakeTensorMode) -> None:
     install_for_good(mode)
     for name, member in vars(SimulatedTensor).items():
         if isinstance(member, FunctionType) and name not in _LASTING:
-            patches.wrap(Tensor, name, partial(Switch, name, _bound(name)))
+            patches.wrap(Tensor, name, partial(_switch, name))
     patches.wrap(Tensor, "device", partial(_ReadOnlySwitch, "device", fake_device))
     patches.set(Tensor, "__init_subclass__", classmethod(_init_subclass))
     _keep_from_sequences(Tensor)
@@ -81,7 +83,7 @@ def install_for_good(mode: FakeTensorMode) -> None:
     """What a simulated tensor that outlives its simulation needs, to print and to say that it has no data."""
     dispatch = _dispatching_to(mode)
     for name in _LASTING:
-        _permanent.wrap(Tensor, name, partial(_switch_on_class_too, name))
+        _permanent.wrap(Tensor, name, partial(_switch, name))
     _permanent.wrap(
         Tensor, "__torch_dispatch__", partial(Switch, "__torch_dispatch__", lambda tensor: dispatch)
     )
@@ -93,8 +95,9 @@ def install_for_good(mode: FakeTensorMode) -> None:
         reducers[kind] = _unless_simulated(reducers[kind])
 
 
-def _switch_on_class_too(name: str, method: Callable[..., Any]) -> Switch:
-    """torch's own fails on a simulated tensor, and programs call these unbound, or wrap and restore them."""
+def _switch(name: str, method: Callable[..., Any]) -> Switch:
+    if name not in _ALSO_UNBOUND:  # A `__torch_function__` may compare it with torch's own.
+        return Switch(name, _bound(name), method)
 
     @wraps(method)
     @uncompiled

@@ -83,6 +83,11 @@ class SimulatedTensor(FakeTensor):
         return float(scalar_for_torch(self) if is_float(self) else self.item())
 
     def __int__(self) -> int:
+        if backing(self).origin is Origin.HITS and not is_known(self):  # For an accuracy, and hardly a size.
+            count = read(self)[0]
+            Caveats.current.guessed(Basis.EVEN)
+            with for_real():
+                return int(count)
         if is_float(self) and not is_known(self):
             Caveats.current.guessed()
         return int(scalar_for_torch(self))

@@ -95,6 +95,15 @@ def long_batch():
 
 
 @skips
+def lazy_layers():
+    net = Net()
+    net.head = nn.Sequential(nn.LazyBatchNorm1d(), nn.LazyLinear(WORDS))
+    model, optimizer = setup(net)
+    for number in range(16):
+        step(model, optimizer, batch(rows=16 if number == 13 else 8))
+
+
+@skips
 def evaluation_beside_gradients():
     model, optimizer = setup()
     for number in range(STEPS):

@@ -115,6 +115,15 @@ def test_a_method_that_reads_data_can_be_called_unbound_and_wrapped(monkeypatch,
     assert str(method(real)) == expected
 
 
+def test_so_can_the_methods_that_need_a_tensors_memory():
+    """fastai keeps `Tensor.as_subclass`, and replaces it with a method that calls it."""
+    with Simulation():
+        x = torch.arange(3)
+        assert type(torch.Tensor.as_subclass(x, Scaled)) is Scaled
+        assert torch.Tensor.data_ptr(x[1:]) - torch.Tensor.data_ptr(x) == 8
+        assert torch.Tensor.__deepcopy__(torch.Tensor.share_memory_(x), {}).tolist() == [0, 1, 2]
+
+
 def test_a_weight_keeps_its_class_while_the_shapes_of_an_op_are_worked_out():
     """As another thread would see it."""
     seen = []

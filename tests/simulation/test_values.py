@@ -384,6 +384,27 @@ def test_an_optimizer_that_never_applies_its_gradients_is_reported(master_copy, 
     assert [expected in note for note in simulation.notes] == [True] * (not steps)
 
 
+def test_a_wrapper_that_steps_through_another_optimizer_is_not_idle():
+    with Simulation() as simulation:
+        model = torch.nn.Linear(4, 4)
+        wrapper = torch.optim.Optimizer(model.parameters(), {})
+        later = torch.optim.Adam(model.parameters())
+        model(torch.ones(4)).sum().backward()
+        torch.optim.SGD(wrapper.param_groups).step()
+    assert [note.split()[1] for note in simulation.notes] == [type(later).__name__]
+
+
+@quiet
+def test_a_count_of_correct_predictions_can_be_an_int_but_no_other_count():
+    with Simulation() as simulation:
+        predicted, labels = unknown(6, 5000).argmax(1), torch.arange(6)
+        assert int((predicted[labels < 4] == labels[:4]).sum()) == 0
+        assert "chose a branch or a size" in simulation.notes[0] and simulation.refusal is None
+        for mask in (unknown(6) > 0, predicted.float().long() > labels):
+            with pytest.raises(MemtrackError, match="takes a size"):
+                int(mask.sum())
+
+
 @quiet
 @pytest.mark.parametrize("limit", [0.5, 5])
 def test_a_guess_that_skips_every_step_is_refused(limit):

@@ -91,6 +91,18 @@ def test_the_users_own_line_needs_no_second():
     assert origin.function == "test_the_users_own_line_needs_no_second"
 
 
+def test_an_op_on_a_tensor_subclass_is_put_on_its_caller():
+    class Tagged(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, func, types, args=(), kwargs=None):
+            return super().__torch_function__(func, types, args, kwargs)
+
+    x = torch.ones(()).as_subclass(Tagged)
+    with Tracker() as t:
+        _y, line = x.repeat(MiB), here()
+    assert [origin.line for origin in large_origins(t)] == [line]
+
+
 def test_a_function_that_a_library_wraps_in_a_module_is_part_of_its_caller(library):
     class Attention(nn.Module):
         def forward(self, x):

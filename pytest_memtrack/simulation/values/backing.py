@@ -32,6 +32,7 @@ class Origin(Enum):
     CHOICES = auto()  # `scores.topk(k).indices`.
     MATCHES = auto()  # `choices == expert`.
     TAKEN = auto()  # `matches.any()`.
+    HITS = auto()  # `predictions == labels`, and a count of those.
 
 
 class Backing:

@@ -103,9 +103,20 @@ def _origin(op: Op, reads: Sequence[Tensor], output: Tensor) -> Origin:
     most_dims = int(output.numel() > source.numel())
     if before is Origin.CHOICES and op.name == "eq" and all(other.dim() <= most_dims for other in reads[1:]):
         return Origin.MATCHES
+    if op.name == "eq" and _compares_with_labels(reads):
+        return Origin.HITS
+    if before is Origin.HITS and op.name in _ADDS_UP:
+        return before
     if before in (Origin.MATCHES, Origin.TAKEN) and op.name in ("any", "sum") and source.numel() > 1:
         return Origin.TAKEN
     return before if op.name in _MOVES or (before is Origin.TAKEN and op.pointwise) else Origin.OTHER
+
+
+def _compares_with_labels(reads: Sequence[Tensor]) -> bool:
+    alike = len(reads) == 2 and reads[0].shape == reads[1].shape and reads[0].dim() > 0
+    return alike and any(
+        values.certainty(tensor) > Certainty.ASSUMED and all(tensor.stride()) for tensor in reads
+    )
 
 
 def _guess(

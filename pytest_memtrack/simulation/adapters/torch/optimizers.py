@@ -66,7 +66,10 @@ class Optimizers(SimulationAdapter):
 
     def _stepping(self, optimizer: Optimizer, *arguments: object) -> None:
         self._any_stepped = True
+        # A wrapper such as SAM shares its groups with the optimizer that steps for it.
+        groups = set(map(id, optimizer.param_groups))
         for topic, idle in list(self._idle.items()):
-            if idle.optimizer() is optimizer:
+            other = idle.optimizer()
+            if other is not None and (other is optimizer or groups.issuperset(map(id, other.param_groups))):
                 del self._idle[topic]
                 Caveats.current.idle_optimizers.pop(topic, None)
