@@ -104,7 +104,7 @@ def _members(modules: list[Any]) -> list[int] | None:
     """The part of the stamp that changes with any module's parameters or children."""
     try:
         return list(map(dict_version, chain.from_iterable(map(_members_of, map(vars, modules)))))
-    except TypeError:
+    except (TypeError, RuntimeError):
         return None
 
 
@@ -114,7 +114,10 @@ def _stamp(modules: list[Any]) -> list[object] | None:
         attributes = list(map(vars, modules))
         dicts = chain(attributes, chain.from_iterable(map(_tables_of, attributes)))
         return [*map(id, map(type, modules)), *map(dict_version, dicts)]
-    except TypeError:  # A module has been freed, or is scripted and has tables of another kind.
+    except (
+        TypeError,
+        RuntimeError,
+    ):  # A module has been freed, or is scripted and has tables of another kind.
         return None
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 from functools import cache
 from typing import Any
@@ -25,9 +26,18 @@ _torchrun_attempts: Counter[str] = Counter()
 
 @contextmanager
 def fake_group(
-    world_size: int, rank: int, post: Post | None = None, ranks_per_node: int | None = None
+    world_size: int,
+    rank: int,
+    post: Post | None = None,
+    ranks_per_node: int | None = None,
+    *,
+    made: bool = True,
 ) -> Iterator[None]:
-    """With `post`, the rank can receive objects that other ranks send."""
+    """With `post`, the rank can receive objects that other ranks send.
+
+    Without `made`, the program makes the default group itself, as under torchrun. Many a script sets its
+    device only if it finds that there is no group yet.
+    """
     _require("fake")
     from . import launcher, objects
     from .interception import intercepting
@@ -35,11 +45,26 @@ def fake_group(
     c10d.register_fake_backend()
     with intercepting(), Patches() as patches:
         c10d.keep_dynamo_rules(patches)
-        with _default_group("fake", rank, world_size, undeclared.HashStore()):
+        with _default_group("fake", rank, world_size, undeclared.HashStore()) if made else nullcontext():
             launcher.pose(patches, rank, world_size, ranks_per_node)
             if post:
                 objects.exchange(patches, post)
             yield
+
+
+def group_on_demand(patches: Patches, backend: str) -> None:
+    """For a script with no launcher, which may use the default group without having made it."""
+    library = sys.modules[c10d.C10D]
+    until_made, is_initialized = patches.enter_context(Patches()), library.is_initialized
+
+    def made_if_needed() -> bool:
+        # Many modules have `_get_default_group` under a name of their own, but it always asks this.
+        if not is_initialized() and sys._getframe(1).f_code is library._get_default_group.__code__:
+            dist.init_process_group(backend)
+        return bool(is_initialized())
+
+    until_made.set(library, "is_initialized", made_if_needed)
+    c10d.on_default_group(patches, until_made.close)
 
 
 @contextmanager

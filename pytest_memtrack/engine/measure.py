@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from ..changes import SHORT_STEPS
 from ..checks.judge import judge
 from ..coasting.steps import StepCounter
-from ..distributed.groups import fake_group
+from ..distributed.groups import fake_group, group_on_demand
 from ..errors import MemtrackError
 from ..measurement import Coverage, Measurement
 from ..patches import Patches
@@ -95,7 +95,10 @@ class _Measuring:
             patches.enter_context(seeded(job.seed))
         if job.ranks:
             post = ClientsPost(self._channel, self._task.until, self._leave_as_scout)
-            patches.enter_context(fake_group(job.ranks, self._task.rank, post, job.launch.ranks_per_node))
+            per_node, is_script = job.launch.ranks_per_node, job.target.kind != "function"
+            patches.enter_context(fake_group(job.ranks, self._task.rank, post, per_node, made=not is_script))
+            if is_script and not per_node:
+                group_on_demand(patches, "nccl" if job.gpu else "gloo")
             rank = self._task.rank if len(job.rank) > 1 or (self._task.rank and not job.rank) else None
             self._extensions.append(extensions.of_group(job.ranks, rank, self._task.rank))
         statuses: list[Callable[[], str]] = []
@@ -179,6 +182,10 @@ class _Measuring:
         refusal = next(filter(None, (each.refusal() for each in self._extensions)), None)
         again = self._whole.again(script_failed=bool(problem and not refusal)) if self._whole else None
         counts = self._whole is None or self._whole.counts(script_failed=bool(problem))
+        if (
+            refusal and problem and refusal.splitlines()[0] not in problem
+        ):  # A framework caught it, and exited.
+            problem = f"{refusal}\n\n{problem}"
         problem = problem or refusal
         try:
             verdict = self._verdict(complete=complete, judged=problem is None)

@@ -12,8 +12,11 @@ import traceback
 import types
 from importlib import resources
 
+from ..distributed import torchrun
 from ..errors import MemtrackError
 from .job import Target
+
+_NO_OTHER_RANK = "Ranks are played one at a time, so a file that another rank would write is not there."
 
 
 def run_target(target: Target) -> str | None:
@@ -41,7 +44,8 @@ def run_target(target: Target) -> str | None:
     except MemtrackError as error:
         return str(error)
     except Exception as error:
-        return _traceback(error)
+        alone = isinstance(error, FileNotFoundError) and torchrun.is_posing()
+        return _traceback(error) + (f"\n{_NO_OTHER_RANK}" if alone else "")
     return None
 
 

@@ -67,3 +67,10 @@ def test_saving_a_transformers_model_changes_nothing_that_steers_it(tmp_path):
     assert state(module) == before
     module.config.dtype = torch.bfloat16
     assert state(module) != before
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_scripted_module_has_tables_of_another_kind():
+    scripted = nn.Sequential(torch.jit.script(nn.Linear(2, 2)))
+    assert state(scripted) == state(scripted)
+    assert len(parameters_of(scripted)) == 2

@@ -293,3 +293,45 @@ def test_a_notebook_or_a_pickle_gets_one_line(command, tmp_path, capsys):
         assert f"{name} {words}" in line
     answer, output = command("python train.ipynb")
     assert answer.status == Status.USAGE and output.startswith("train.ipynb is a notebook")
+
+
+GUARDED = """
+import os, torch, torch.distributed as dist
+if not dist.is_initialized():
+    torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    dist.init_process_group("nccl")
+held = torch.empty(20 * 2**30, dtype=torch.uint8, device="cuda")
+print("backend", dist.get_backend())
+"""
+
+
+@pytest.mark.parametrize(("line", "ranks"), [("torchrun --nproc-per-node 8 job.py", None), ("job.py", 8)])
+def test_there_is_no_group_until_the_script_makes_one(command, line, ranks):
+    """Otherwise this script would leave 8 ranks of 20 GiB on one card."""
+    answer, output = command(line, {"job.py": GUARDED}, ranks=ranks)
+    assert answer.status == Status.FITS and "backend nccl" in output, output
+
+
+def test_only_a_script_with_no_launcher_is_given_the_group_that_it_uses(command):
+    files = {"job.py": "import torch; print('of', torch.distributed.get_world_size()); torch.ones(9).cuda()"}
+    assert "of 4\n" in command("job.py", files, ranks=4, rank=(0,))[1]
+    answer, output = command("torchrun --nproc-per-node 4 job.py")
+    assert answer.status == Status.RAISED and "has not been initialized" in output
+
+
+def test_a_missing_file_on_a_rank_may_be_another_ranks(command):
+    files = {"job.py": "import torch; open('part_1.pkl')"}
+    assert "one at a time" in command("job.py", files, ranks=2)[1]
+    assert "one at a time" not in command("job.py")[1]
+
+
+def test_a_refusal_is_shown_though_a_framework_caught_it_and_exited(command):
+    script = """
+        import sys, torch
+        try:
+            torch.nn.Linear(4, 4).cuda().weight.nonzero()
+        except Exception:
+            sys.exit(1)
+    """
+    answer, output = command("job.py", {"job.py": script})
+    assert answer.status == Status.RAISED and "--assume" in output and "exited with 1" in output

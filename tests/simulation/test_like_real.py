@@ -1,6 +1,7 @@
 """Programs that could tell a simulated GPU from a real one, or that a guess could lead past their work."""
 
 import copy
+import gzip
 import io
 import pickle
 from multiprocessing.reduction import ForkingPickler
@@ -306,6 +307,23 @@ def test_a_saved_data_set_is_known_but_saved_weights_are_not(tmp_path, save, loa
         with pytest.raises(MemtrackError, match="has no data"):
             model.weight.nonzero()
     assert simulation.notes == ()
+
+
+@pytest.mark.parametrize("save", [torch.save, legacy])
+def test_integers_outlast_the_stream_that_they_came_from(tmp_path, save):
+    save(torch.arange(10_000), buffer := io.BytesIO())
+    (tmp_path / "data.gz").write_bytes(gzip.compress(buffer.getvalue()))
+    with Simulation():
+        with gzip.open(tmp_path / "data.gz") as file:
+            lengths = torch.load(file)
+        assert lengths[-2:].tolist() == [9998, 9999]
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_saved_sparse_tensor_loads(tmp_path):
+    torch.save(torch.eye(3).to_sparse(), tmp_path / "data")
+    with Simulation():
+        assert torch.load(tmp_path / "data")._indices().tolist() == [[0, 1, 2]] * 2
 
 
 def test_the_legacy_format_keeps_shared_storages_and_can_be_read_on(tmp_path):

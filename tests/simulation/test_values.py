@@ -192,6 +192,36 @@ def test_an_op_with_no_fake_version_says_how_to_add_one():
         torch.ops.memtrack_tests.opaque(unknown(3))
 
 
+@pytest.mark.parametrize("key", ["CPU", "CompositeExplicitAutograd"])
+def test_such_an_op_runs_for_real_on_known_data(key):
+    """As an image decoder does."""
+
+    def decode(x):
+        if x.is_meta:
+            raise RuntimeError("Expected a CPU tensor")
+        return torch.full((int(x[-1]),), 7)
+
+    library = torch.library.Library(f"decoders_{key}", "FRAGMENT")
+    library.define("read(int size) -> Tensor")
+    library.impl("read", torch.arange, "CompositeExplicitAutograd")
+    library.define("decode(Tensor x) -> Tensor")
+    library.impl("decode", decode, key)
+    ops = getattr(torch.ops, f"decoders_{key}")
+    with Simulation():
+        assert ops.decode(ops.read(4)).tolist() == [7] * 3
+        with pytest.raises(MemtrackError, match="register_fake"):
+            ops.decode(unknown(3))
+
+
+def test_a_confusion_matrix_has_the_length_that_it_asks_for():
+    with Simulation():
+        pairs = torch.arange(6) * 10 + unknown(6, 10).argmax(1)
+        assert pairs.bincount(minlength=100).reshape(10, 10).dtype is torch.long
+        assert pairs.bincount(unknown(6), 100).dtype is torch.float
+        with pytest.raises(MemtrackError, match="has no data"):
+            pairs.bincount()
+
+
 def same_as_real(program):
     torch.manual_seed(0)
     real = program()
@@ -382,6 +412,16 @@ def test_an_optimizer_that_never_applies_its_gradients_is_reported(master_copy, 
         idle.zero_grad()
     expected = f"test_values.py:{line} had gradients to apply but never stepped"
     assert [expected in note for note in simulation.notes] == [True] * (not steps)
+
+
+@quiet
+def test_weights_that_are_trained_differ():
+    """As Lightning's fine-tuning callbacks ask, before they add a layer that they have unfrozen."""
+    with Simulation():
+        first, second = (torch.nn.Linear(4, 4).weight for _ in range(2))
+        assert torch.equal(first, second)  # As when a checkpoint holds a tied weight twice.
+        torch.optim.SGD([first])
+        assert [torch.equal(each, first) for each in (first, first.data, second)] == [True, True, False]
 
 
 def test_a_wrapper_that_steps_through_another_optimizer_is_not_idle():

@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+from PIL import Image
+from torchvision.io import decode_image
 from torchvision.models import detection
 
 from ..simulation.refusals import refused
@@ -55,3 +57,10 @@ def test_the_box_head_sees_as_many_proposals_as_it_samples():
 def test_with_no_assumption_it_names_the_line_and_the_argument():
     with refused(r'(?s)torchvision/ops/boxes\.py:\d+.*assume="balanced"'):
         build(MODELS[0])(*batch())
+
+
+@pytest.mark.mem_simulate("cuda")
+def test_an_image_is_decoded_for_real(tmp_path):
+    Image.new("RGB", (40, 30), (7, 8, 9)).save(tmp_path / "a.png")
+    image = decode_image(str(tmp_path / "a.png")).cuda()
+    assert (image.shape, image[:, 0, 0].tolist()) == ((3, 30, 40), [7, 8, 9])

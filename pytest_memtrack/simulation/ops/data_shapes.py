@@ -37,7 +37,13 @@ def run(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> 
     # Weights are added up, and change no shape.
     shaping = inputs[:1] if op.name == "bincount" else inputs
     if all(map(values.is_known, shaping)):
-        return _on_values(mode, op, args, kwargs, inputs)
+        return on_values(op, args, kwargs, inputs)
+    if op.name == "bincount" and len(args) > 2 and args[2]:  # A healthy run has no class beyond `minlength`.
+        weights = args[1]
+        dtype = (
+            torch.long if weights is None else torch.float if weights.dtype is torch.float else torch.double
+        )
+        return _new((args[2],), dtype, args[0].device)
     if op.name == "torchvision::nms" and Caveats.current.assume:
         count, result = len(args[0]), _new(args[0].shape[:1], torch.long, args[0].device)
         Caveats.current.rely_on(here())
@@ -116,13 +122,14 @@ def _selected(
     return result
 
 
-def _on_values(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
-    level, rests_on = min(map(values.certainty, inputs)), values.grounds(inputs)
+def on_values(op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
+    """Runs the op now, on the CPU."""
+    level, rests_on = min(map(values.certainty, inputs), default=Certainty.EXACT), values.grounds(inputs)
     Caveats.current.rely_on(rests_on)
 
     def simulated(real: Tensor) -> Tensor:
-        tensor = _new(real.shape, real.dtype, inputs[0].device)
-        values.assign(tensor, Lazy.of(real), level, rests_on)
+        tensor = _new(real.shape, real.dtype, inputs[0].device if inputs else CPU)
+        values.assign(tensor, Lazy.of(real), level, rests_on, any_size=True)
         return tensor
 
     with for_real():

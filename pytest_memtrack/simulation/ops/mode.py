@@ -41,7 +41,16 @@ from ..values import values
 from ..values.backing import Certainty, backing, backward_step, resized
 from ..values.lazy import Lazy
 from ..values.placeholders import left_over, needs_data
-from . import any_size, collective_values, data_shapes, foreach, host_random, known_values, missing_shapes
+from . import (
+    any_size,
+    collective_values,
+    data_shapes,
+    foreach,
+    host_kernels,
+    host_random,
+    known_values,
+    missing_shapes,
+)
 from .shape_cache import Constant, New, ResultPlan, Several, new_parts, plan_of, signature
 
 __tracebackhide__ = True  # pytest then shows an op's error as coming from the op.
@@ -190,6 +199,8 @@ class SimulationMode(FakeTensorMode):
         except TypeError:
             entry = key = None
         if entry is None:
+            if host_kernels.lacks_shapes(op) and host_kernels.can_run(args, kwargs, inputs):
+                return data_shapes.on_values(op, args, kwargs, inputs)
             try:
                 entry = self._learn(op, args, kwargs, inputs, key)
             except (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException):
@@ -316,10 +327,18 @@ class SimulationMode(FakeTensorMode):
                     return map_tensors(
                         lambda t: FakeTensor(self, torch.empty_like(t, device=META), device), trial
                     )
-            raise Refusal(
-                f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
-                f"  {quote_callers()}\nFor an op of your own, add them with torch.library.register_fake."
-            ) from None
+            raise _without_shapes(op) from None
+        except RuntimeError as error:
+            if isinstance(error, MemtrackError) or not host_kernels.lacks_shapes(op):
+                raise
+            raise _without_shapes(op) from error
+
+
+def _without_shapes(op: Op) -> Refusal:
+    return Refusal(
+        f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
+        f"  {quote_callers()}\nFor an op of your own, add them with torch.library.register_fake."
+    )
 
 
 def _learn_view(op: Op, args: Args, kwargs: Kwargs) -> tuple[ResultPlan, bool] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import io
 import os
 from collections.abc import Callable
 from operator import attrgetter
@@ -20,10 +21,10 @@ _identity = attrgetter("st_ino", "st_size", "st_mtime_ns")
 def reader(file: Any, start: int, size: int) -> Callable[[], Tensor | None] | None:
     """A function that gives these bytes of a file, or None once that has changed. It keeps no file open.
 
-    None for a file that has no path.
+    None for a stream whose bytes are not those of a path, such as a buffer or a file in an archive.
     """
     name = getattr(file, "name", None)
-    if not isinstance(name, str | os.PathLike):
+    if not isinstance(name, str | os.PathLike) or not isinstance(getattr(file, "raw", file), io.FileIO):
         return None
     path, identity = os.path.abspath(name), _identity(os.fstat(file.fileno()))
 

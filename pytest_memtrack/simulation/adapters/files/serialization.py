@@ -40,6 +40,7 @@ class Serialization(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self.patches.wrap(torch._utils, "_restore_device_fake_mode", _allocate_loaded)
+        self.patches.wrap(torch._utils, "_validate_loaded_sparse_tensors", _unless_simulating)
         self.patches.wrap(library, "_legacy_load", _finding_data)
         self.patches.within(library, "safe_globals", lambda: library.safe_globals(_LOADERS))
         self.patches.wrap(library._open_zipfile_reader, "__init__", _noting_source)
@@ -99,16 +100,16 @@ class _Load:
     def stands_in(self) -> bool:
         return STAND_IN_RECORD in self.records.values()
 
-    def bytes_of(self, storage: torch.UntypedStorage) -> Lazy | None:
+    def bytes_of(self, storage: torch.UntypedStorage, dtype: torch.dtype) -> Lazy | None:
         offset: Any = getattr(storage, "_checkpoint_offset", None)
         name = self.records.get(offset)
         if name is None or (self.stands_in and not self.file.get_record(name)):
             return None
-        if storage.nbytes() <= MOST_BYTES_KEPT:
+        read = file_data.reader(_SOURCE.get()(), offset, storage.nbytes())
+        # A stream may be closed before the values are wanted. Its floats may be weights, too many to keep.
+        if storage.nbytes() <= MOST_BYTES_KEPT or not (read or dtype.is_floating_point):
             with for_real():
                 return Lazy.of(_record(self.file, name))
-        # A buffer in memory has no path, and is read through torch's reader, which holds it.
-        read = file_data.reader(_SOURCE.get()(), offset, storage.nbytes())
         return Lazy(read or partial(_record, self.file, name))
 
 
@@ -147,6 +148,17 @@ def _passing_on_location(load: Any) -> Any:
     return load_to
 
 
+def _unless_simulating(validate: Any) -> Any:
+    """It would read the indices' memory in C++."""
+
+    def validate_sparse(*args: Any, **kwargs: Any) -> None:
+        if simulating():
+            torch._utils._sparse_tensors_to_validate.clear()
+        validate(*args, **kwargs)
+
+    return validate_sparse
+
+
 def _finding_data(load: Any) -> Any:
     def legacy_load(file: Any, map_location: object, pickle_module: Any, **options: Any) -> Any:
         if not simulating():
@@ -177,7 +189,7 @@ def _allocate(storage: Any, dtype: torch.dtype) -> Tensor:
     size, load = storage.nbytes(), _LOAD.get()
     tensor = torch.empty(size // dtype.itemsize, dtype=dtype, device=mapped_device(storage._fake_device))
     backing(tensor).forget()
-    if size and (data := vars(storage).get("saved_bytes") or (load and load.bytes_of(storage))):
+    if size and (data := vars(storage).get("saved_bytes") or (load and load.bytes_of(storage, dtype))):
         if size <= MOST_BYTES_KEPT:
             values.assign(tensor, Lazy(lambda raw: raw.view(dtype), [data]), Certainty.EXACT)
         else:

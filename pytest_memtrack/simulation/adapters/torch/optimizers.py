@@ -1,4 +1,4 @@
-"""Notices an optimizer that never steps, whose state would be missing from the figures."""
+"""Notices what would leave an optimizer's state out of the figures, such as its never stepping."""
 
 from __future__ import annotations
 
@@ -10,9 +10,14 @@ from typing import Any
 import torch
 from torch.optim.optimizer import Optimizer, register_optimizer_step_pre_hook
 
+from ....runtime.adapter import handles
 from ....runtime.frames import calling_lines
 from ....torchlib.engine import around_backward
-from ...values.caveats import Caveats
+from ....torchlib.fakes import is_fake
+from ....torchlib.ops import Args, Kwargs, Op
+from ...values import values
+from ...values.backing import backing
+from ...values.caveats import Basis, Caveats
 from ..base import SimulationAdapter
 
 
@@ -27,6 +32,7 @@ class Optimizers(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self._idle: dict[str, _Idle] = {}  # By the topic of its note.
+        self._listed = weakref.WeakValueDictionary[int, torch.Tensor]()  # By id.
         self._made = 0
         self._any_stepped = False
         self.patches.wrap(Optimizer, "add_param_group", self._watching)
@@ -42,9 +48,23 @@ class Optimizers(SimulationAdapter):
                     f"The {type(optimizer).__name__} made at {calling_lines()[-1]} had gradients to apply "
                     "but never stepped, so these figures lack its state and its step.",
                 )
-            return add_param_group(optimizer, *args, **kwargs)
+            result = add_param_group(optimizer, *args, **kwargs)
+            self._listed.update({id(tensor): tensor for tensor in optimizer.param_groups[-1]["params"]})
+            return result
 
         return add
+
+    @handles("equal")
+    def _tell_weights_apart(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        """Placeholders are all equal, so Lightning would not add a weight shaped like a listed one."""
+        if not any(id(each) in self._listed for each in args):
+            return NotImplemented
+        if not all(is_fake(each) and backing(each).weights for each in args) or all(
+            map(values.is_known, args)
+        ):
+            return NotImplemented
+        Caveats.current.guessed(Basis.NO_MATCH)
+        return bool(args[0].data_ptr() == args[1].data_ptr() and args[0].shape == args[1].shape)
 
     def _then_look(self, run_backward: Any) -> Any:
         def run(*args: Any, **kwargs: Any) -> Any:
