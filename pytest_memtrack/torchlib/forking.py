@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +12,7 @@ from ..patches import Patches
 from .engine import around_backward
 
 _permanent = Patches()  # Never closed.
+_without_devices = threading.Event()
 
 
 def start_autograd_without_threads() -> None:
@@ -21,6 +22,7 @@ def start_autograd_without_threads() -> None:
     process that has such threads. Without them, every backward pass must stay on its caller's thread.
     """
     torch.ones((), requires_grad=True).backward()
+    _without_devices.set()
 
     def on_this_thread(run: Callable[..., Any]) -> Callable[..., Any]:
         def run_backward(*args: Any, **kwargs: Any) -> Any:
@@ -35,7 +37,7 @@ def start_autograd_without_threads() -> None:
 
 def survives_a_fork() -> bool:
     """A real accelerator's runtime does not."""
-    return os.environ.get("CUDA_VISIBLE_DEVICES") == "" or not torch.accelerator.is_available()
+    return _without_devices.is_set() or not torch.accelerator.is_available()
 
 
 def after_fork() -> None:

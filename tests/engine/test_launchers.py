@@ -335,3 +335,12 @@ def test_a_refusal_is_shown_though_a_framework_caught_it_and_exited(command):
     """
     answer, output = command("job.py", {"job.py": script})
     assert answer.status == Status.RAISED and "--assume" in output and "exited with 1" in output
+
+
+def test_real_gpus_are_hidden_from_c_libraries_but_the_script_finds_no_empty_list(command):
+    script = """
+        import ctypes, os, torch
+        (getenv := ctypes.CDLL(None).getenv).restype = ctypes.c_char_p
+        print("sees", os.environ.get("CUDA_VISIBLE_DEVICES"), getenv(b"CUDA_VISIBLE_DEVICES"))
+    """
+    assert "sees None b''" in command("torchrun --nproc-per-node 2 job.py", {"job.py": script})[1]

@@ -32,7 +32,7 @@ def listen(job: Job, channel: Channel) -> None:
     if job.launch.folder:
         os.chdir(job.launch.folder)
     if job.gpu and job.target.kind == "program":  # It loads no torch, and may count the cards that are named.
-        del os.environ[VISIBLE_GPUS]
+        os.unsetenv(VISIBLE_GPUS)
         os.environ.update({k: v for k, v in job.place.environment.items() if k == VISIBLE_GPUS})
     password = secrets.token_hex(16)
     name = f"@memtrack-{secrets.token_hex(8)}" if sys.platform == "linux" else f"{tempfile.mkdtemp()}/socket"

@@ -43,8 +43,9 @@ def patch() -> None:
     get_hooks.restype = ctypes.c_void_p
     install_driverless_guard = torch._C._ensureCUDADeviceGuardSet
 
-    # A real GPU stays out of reach, of this process and of any library that it loads.
-    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    # A real GPU stays out of reach of any C library. Python code would take it that there is no GPU at all.
+    os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+    os.putenv("CUDA_VISIBLE_DEVICES", "")
 
     answers_zero = ctypes.CFUNCTYPE(ctypes.c_long, ctypes.c_void_p)(lambda this: 0)
     empty_vtable = (ctypes.c_void_p * SLOTS)(*[ctypes.cast(answers_zero, ctypes.c_void_p)] * SLOTS)
