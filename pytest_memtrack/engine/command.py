@@ -9,6 +9,7 @@ from dataclasses import replace
 from ..checks.shared_cards import sharing, sum_ranks, taken
 from ..distributed import torchrun
 from ..distributed.post import Letter
+from ..reports.wording import one_line
 from ..results import Result, Verdict
 from .answer import Answer, Status, conclude, judged
 from .job import Job, Target
@@ -101,9 +102,11 @@ class Command:
             )
         if _lacked_gpus(first):
             gpus = torchrun.RANKS_PER_NODE
+            error = one_line(str(first.measured.error).strip().splitlines()[-1])
             listener.output(
                 f"memtrack: the script failed with one GPU, so running it again with {gpus}\n", True
             )
+            listener.output(f"memtrack: the error was: {error}\n", True)
             answer, files = self._run(replace(job, launch=replace(job.launch, gpus=gpus)), listener, outer)
             return stages.stating(answer, f"The script failed with one GPU, so it was shown {gpus}."), files
         if stages.did_work(_verdicts(first)):

@@ -344,3 +344,9 @@ def test_real_gpus_are_hidden_from_c_libraries_but_the_script_finds_no_empty_lis
         print("sees", os.environ.get("CUDA_VISIBLE_DEVICES"), getenv(b"CUDA_VISIBLE_DEVICES"))
     """
     assert "sees None b''" in command("torchrun --nproc-per-node 2 job.py", {"job.py": script})[1]
+
+
+def test_a_second_try_with_more_gpus_does_not_hide_the_first_error(command):
+    script = "import torch\nraise ValueError(f'wrong with {torch.cuda.device_count()}')"
+    answer, output = command("job.py", {"job.py": script})
+    assert answer.status == Status.RAISED and "wrong with 1" in output and "wrong with 8" in output, output

@@ -32,6 +32,14 @@ def test_fused_kernels_hold_no_intermediates(memtrack):
 
 
 @on_gpu
+def test_convolutions_that_inductor_turns_to_channels_last(memtrack):
+    layers = nn.Conv2d(64, 64, 3, padding=1, bias=False), nn.ReLU(), nn.Conv2d(64, 128, 1, 2, bias=False)
+    model = nn.Sequential(*layers).cuda()
+    torch.compile(model)(mib(2).view(8, 64, 32, 32)).sum().backward()
+    assert memtrack.current("cuda:0").categories["gradient"] == 4 * 64 * (64 * 9 + 128)
+
+
+@on_gpu
 def test_identical_blocks_compile_once_and_keep_their_rows(memtrack):
     class Block(nn.Linear):
         def forward(self, x):

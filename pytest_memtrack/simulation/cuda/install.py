@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 import torch
 import torch._dynamo  # Dynamo must list torch's functions before they are patched.
+from torch._prims_common import suggest_memory_format
 from torch._subclasses import fake_tensor
 from torch.utils._device import _device_constructors
 
@@ -70,7 +71,20 @@ def _install(patches: Patches) -> None:
     graphs.install(patches)
     triton_driver.install(patches)
     patches.set(fake_tensor, "init_gpu_context", lambda device: None)
+    patches.wrap(torch._C, "_conv_determine_backend_memory_format", _as_cudnn_lays_out)
     patches.add(torch.ops.aten, "kernels", _replace_kernels)
+
+
+def _as_cudnn_lays_out(memory_format: Any) -> Any:
+    """Fake convolutions ask this, the compiler's too. Finding no cuDNN, torch answers for another kernel."""
+
+    def of_convolution(x: torch.Tensor, weight: torch.Tensor, backend: object) -> Any:
+        if not x.is_cuda:
+            return memory_format(x, weight, backend)
+        formats = {suggest_memory_format(x), suggest_memory_format(weight)} - {torch.contiguous_format}
+        return formats.pop() if formats and x.dtype is not torch.float64 else torch.contiguous_format
+
+    return of_convolution
 
 
 def _replace_kernels() -> Undo:

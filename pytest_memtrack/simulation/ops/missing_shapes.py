@@ -8,13 +8,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._prims_common import make_channels_last_strides_for, suggest_memory_format
 
 from ...torchlib.ops import Args, Op
 from ..cuda import recurrent
 from .shape_cache import New
-
-_FORMATS = (torch.channels_last, torch.channels_last_3d)
 
 
 def _elements_of_first(x: Tensor, *others: Any) -> int:
@@ -36,16 +33,7 @@ _MADE_WITH: dict[str, Callable[..., int]] = {
 def adjust(op: Op, args: Args, results: list[New]) -> None:
     if results and op.name in _MADE_WITH:
         results[0].least_storage = _MADE_WITH[op.name](*args) * results[0].dtype.itemsize
-    if not results or results[0].device.type != "cuda":
-        return
-    if op.name in ("convolution", "_convolution", "convolution_backward"):
-        # cuDNN works in channels-last if either the input or the weight is.
-        operands = args[1:3] if op.name == "convolution_backward" else args[:2]
-        if any(suggest_memory_format(tensor) in _FORMATS for tensor in operands):
-            for result in results:
-                if len(result.shape) > 3:
-                    result.stride = make_channels_last_strides_for(result.shape)
-    elif op.name == "_scaled_dot_product_efficient_attention":
+    if op.name == "_scaled_dot_product_efficient_attention" and results and results[0].device.type == "cuda":
         for seed in results[2:]:
             seed.device = torch.device("cpu")
 
