@@ -94,7 +94,8 @@ class Command:
                 f"memtrack: running the script again, as one of {first.restart.ranks} ranks\n", True
             )
             return self._run(_restarted(job, first.restart), listener, outer)
-        if not set(packages := first.measured.imports_that_need_a_gpu) <= set(job.simulated_packages):
+        packages = first.measured.imports_that_need_a_gpu
+        if not (first.measured.interrupted or set(packages) <= set(job.simulated_packages)):
             names = ", ".join(packages)
             listener.output(f"memtrack: running the job again, since importing {names} uses the GPU\n", True)
             return self._run(

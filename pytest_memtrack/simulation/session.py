@@ -81,7 +81,7 @@ class Simulation:
     @property
     def imports_that_need_a_gpu(self) -> tuple[str, ...]:
         """The packages to add to `simulated_packages`, for another try."""
-        return tuple(sorted(self._run.importing_at_refusal - _ADAPTED_PACKAGES))
+        return tuple(sorted(self._run.importing_at_refusal))
 
     @property
     def refusal(self) -> str | None:
@@ -143,11 +143,10 @@ class Simulation:
 
     def _simulates_import(self, spec: ModuleSpec) -> bool:
         package = spec.name.partition(".")[0]
-        if self._simulated_packages is None or package in _ADAPTED_PACKAGES:
+        if self._simulated_packages is None:
             return False
-        return package in self._simulated_packages or (
-            spec.has_location and author_of(str(spec.origin)) == USER
-        )
+        is_own = spec.has_location and author_of(str(spec.origin)) == USER
+        return package in self._simulated_packages or (is_own and package not in _ADAPTED_PACKAGES)
 
     def __exit__(self, *exception: object) -> None:
         self._patches.close()

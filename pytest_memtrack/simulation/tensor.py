@@ -24,7 +24,7 @@ from .values.values import EXPORTED, MAX_PLAIN_ARRAY, await_data, certainty, is_
 
 META = torch.device("meta")
 MAP_LOCATION: ContextVar[Any] = ContextVar("map_location", default=None)  # Of the torch.load in progress.
-_MAX_PICKLED = 2**20  # A simulated checkpoint stays small.
+_MAX_PICKLED, _MAX_PICKLED_WEIGHTS = 2**20, 2**14  # A simulated checkpoint stays small.
 _make_subclass: Any = torch._C.TensorBase._make_subclass
 _data: Any = torch._C.TensorBase.data
 set_class: Callable[[Tensor, type], None] = vars(object)["__class__"].__set__  # Past any `__setattr__`.
@@ -112,7 +112,9 @@ class SimulatedTensor(FakeTensor):
         return torch.tensor_split(self, *args, **kwargs)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        known = self.tolist() if self.numel() <= _MAX_PICKLED and is_known(self) else None
+        may_be_weights = is_float(self) and certainty(self) is Certainty.SAMPLED
+        most = _MAX_PICKLED_WEIGHTS if may_be_weights else _MAX_PICKLED
+        known = self.tolist() if self.numel() <= most and is_known(self) else None
         return unpickle, (tuple(self.shape), self.dtype, str(self.device), known, self.requires_grad)
 
     def record_stream(self, s: Any) -> None:

@@ -339,11 +339,12 @@ def test_a_refusal_is_shown_though_a_framework_caught_it_and_exited(command):
 
 def test_real_gpus_are_hidden_from_c_libraries_but_the_script_finds_no_empty_list(command):
     script = """
-        import ctypes, os, torch
+        import ctypes, os, subprocess, torch
         (getenv := ctypes.CDLL(None).getenv).restype = ctypes.c_char_p
-        print("sees", os.environ.get("CUDA_VISIBLE_DEVICES"), getenv(b"CUDA_VISIBLE_DEVICES"))
+        print("sees", os.environ.get("CUDA_VISIBLE_DEVICES"), getenv(b"CUDA_VISIBLE_DEVICES"), end=" ")
+        print(subprocess.check_output(["printenv", "CUDA_VISIBLE_DEVICES"], env=os.environ.copy()))
     """
-    assert "sees None b''" in command("torchrun --nproc-per-node 2 job.py", {"job.py": script})[1]
+    assert "sees None b'' b'\\n'" in command("torchrun --nproc-per-node 2 job.py", {"job.py": script})[1]
 
 
 def test_a_second_try_with_more_gpus_does_not_hide_the_first_error(command):

@@ -127,6 +127,8 @@ def test_streams_have_pools_of_their_own_and_backward_returns_to_them(index):
 
 
 def test_a_process_can_use_sixteen_gpus_as_in_torch():
+    with torch.accelerator.device_index(9):
+        assert cuda.current_device() == 9
     weights = [torch.randn(MiB // 4, device=index, requires_grad=True) for index in range(16)]
     total = torch.zeros((), device="cuda:0")
     for weight in weights:

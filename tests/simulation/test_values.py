@@ -213,11 +213,15 @@ def test_such_an_op_runs_for_real_on_known_data(key):
             ops.decode(unknown(3))
 
 
+@quiet
 def test_a_confusion_matrix_has_the_length_that_it_asks_for():
     with Simulation():
         pairs = torch.arange(6) * 10 + unknown(6, 10).argmax(1)
         assert pairs.bincount(minlength=100).reshape(10, 10).dtype is torch.long
         assert pairs.bincount(unknown(6), 100).dtype is torch.float
+        assert pairs.bincount(minlength=4).numpy().sum() == 6
+        with pytest.raises(MemtrackError, match="assume="):
+            unknown(64, 8).topk(2).indices.flatten().bincount(minlength=8)
         with pytest.raises(MemtrackError, match="has no data"):
             pairs.bincount()
 
@@ -420,7 +424,8 @@ def test_weights_that_are_trained_differ():
     with Simulation():
         first, second = (torch.nn.Linear(4, 4).weight for _ in range(2))
         assert torch.equal(first, second)  # As when a checkpoint holds a tied weight twice.
-        torch.optim.SGD([first])
+        _optimizer = torch.optim.SGD([first])
+        torch.utils.swap_tensors(first, torch.nn.Parameter(first.detach()))  # As FSDP's offloading does.
         assert [torch.equal(each, first) for each in (first, first.data, second)] == [True, True, False]
 
 
@@ -440,9 +445,14 @@ def test_a_count_of_correct_predictions_can_be_an_int_but_no_other_count():
         predicted, labels = unknown(6, 5000).argmax(1), torch.arange(6)
         assert int((predicted[labels < 4] == labels[:4]).sum()) == 0
         assert "chose a branch or a size" in simulation.notes[0] and simulation.refusal is None
-        for mask in (unknown(6) > 0, predicted.float().long() > labels):
+        correct, routed = 0, unknown(64, 8).topk(2).indices
+        for _ in range(2):
+            correct += (predicted == labels).sum()
+        assert int(correct) == 0
+        correct += (unknown(6) > 0).sum()
+        for count in (correct, (predicted > labels).sum(), (routed == torch.full_like(routed, 3)).sum()):
             with pytest.raises(MemtrackError, match="takes a size"):
-                int(mask.sum())
+                int(count)
 
 
 @quiet

@@ -12,6 +12,7 @@ import os
 import sys
 import types
 import uuid
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import torch
@@ -93,6 +94,8 @@ def install(patches: Patches) -> None:
     }
     bindings |= {f"_cuda_{name}": _nothing for name in ("sleep", "ipc_collect", "set_sync_debug_mode")}
     patches.update(_C, **bindings)
+    for name in ("setDeviceIndex", "exchangeDevice", "maybeExchangeDevice"):
+        patches.wrap(_C, f"_accelerator_{name}", _reaching)
     pools.install(patches)
 
     patches.update(
@@ -192,8 +195,15 @@ def _stream_id(index: int) -> int:
     return Current.run.stream(index)
 
 
+def _reaching(switch: Callable[[int], Any]) -> Callable[[int], Any]:
+    def switch_device(index: int) -> Any:
+        reach(index)
+        return switch(index)
+
+    return switch_device
+
+
 def _set_device(index: int) -> None:
-    reach(index)
     _C._accelerator_setDeviceIndex(index)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import subprocess
 import warnings
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -72,7 +74,20 @@ def _install(patches: Patches) -> None:
     triton_driver.install(patches)
     patches.set(fake_tensor, "init_gpu_context", lambda device: None)
     patches.wrap(torch._C, "_conv_determine_backend_memory_format", _as_cudnn_lays_out)
+    patches.wrap(subprocess.Popen, "__init__", _hiding_real_gpus)
     patches.add(torch.ops.aten, "kernels", _replace_kernels)
+
+
+def _hiding_real_gpus(initialise: Any) -> Any:
+    """`native.patch` has set the variable where a copy of `os.environ` would lack it."""
+
+    @functools.wraps(initialise)
+    def __init__(process: Any, *args: Any, **kwargs: Any) -> None:
+        if kwargs.get("env") is not None:
+            kwargs["env"] = {"CUDA_VISIBLE_DEVICES": "", **kwargs["env"]}
+        initialise(process, *args, **kwargs)
+
+    return __init__
 
 
 def _as_cudnn_lays_out(memory_format: Any) -> Any:

@@ -43,7 +43,7 @@ def patch() -> None:
     get_hooks.restype = ctypes.c_void_p
     install_driverless_guard = torch._C._ensureCUDADeviceGuardSet
 
-    # A real GPU stays out of reach of any C library. Python code would take it that there is no GPU at all.
+    # Hides real GPUs from C libraries alone. Python code would take the empty list for a machine with none.
     os.environ.pop("CUDA_VISIBLE_DEVICES", None)
     os.putenv("CUDA_VISIBLE_DEVICES", "")
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ...torchlib.ops import Args, Kwargs, Op, describe, map_tensors
 from ..values import values
-from ..values.backing import Certainty, backing
+from ..values.backing import Certainty, Origin, backing
 from ..values.caveats import Basis, Caveats, here
 from ..values.deferred import Deferred
 from ..values.lazy import Lazy, for_real
@@ -38,18 +38,24 @@ def run(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> 
     shaping = inputs[:1] if op.name == "bincount" else inputs
     if all(map(values.is_known, shaping)):
         return on_values(op, args, kwargs, inputs)
-    if op.name == "bincount" and len(args) > 2 and args[2]:  # A healthy run has no class beyond `minlength`.
-        weights = args[1]
-        dtype = (
-            torch.long if weights is None else torch.float if weights.dtype is torch.float else torch.double
-        )
-        return _new((args[2],), dtype, args[0].device)
+    # A router's choices need an assumption. Other counts are for a metric, such as a confusion matrix.
+    if op.name == "bincount" and len(args) > 2 and args[2] and backing(args[0]).origin is not Origin.CHOICES:
+        return _even_counts(*args)
     if op.name == "torchvision::nms" and Caveats.current.assume:
         count, result = len(args[0]), _new(args[0].shape[:1], torch.long, args[0].device)
         Caveats.current.rely_on(here())
         values.assign(result, Lazy(lambda: torch.arange(count, device=CPU)), Certainty.ASSUMED, here())
         return result
     raise needs_data(f"the shape that {op.name} gives depends on it")
+
+
+def _even_counts(source: Tensor, weights: Tensor | None, length: int) -> Tensor:
+    """A healthy run has no class beyond `minlength`."""
+    if weights is not None:
+        return _new((length,), torch.float if weights.dtype is torch.float else torch.double, source.device)
+    result, (each, rest) = _new((length,), torch.long, source.device), divmod(source.numel(), length)
+    values.assign(result, Lazy(lambda: each + (torch.arange(length, device=CPU) < rest)), Certainty.GUESSED)
+    return result
 
 
 def _new(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:

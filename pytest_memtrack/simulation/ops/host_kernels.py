@@ -7,12 +7,27 @@ from __future__ import annotations
 
 from functools import cache
 
+import torch
 from torch import Tensor
 from torch._library import custom_ops, simple_registry
 
+from ...errors import Refusal
+from ...runtime.frames import quote_callers
 from ...torchlib.ops import Args, Kwargs, Op
 from ...torchlib.private import has_kernel
 from ..values import values
+
+
+class NoShapes(Exception):
+    """Its argument, if any, is the error that the op gave on meta tensors."""
+
+
+def refusal(op: Op, error: NoShapes) -> Refusal:
+    tried = f"\nOn tensors with no data, it said: {error}" if error.args else ""
+    return Refusal(
+        f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
+        f"  {quote_callers()}{tried}\nFor an op of your own, add them with torch.library.register_fake."
+    )
 
 
 def lacks_shapes(op: Op) -> bool:
@@ -25,9 +40,11 @@ def lacks_shapes(op: Op) -> bool:
     return not (has_fake or has_kernel(op.func, "Meta") or op.composite_on)
 
 
-def can_run(args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> bool:
+def can_run(op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> bool:
+    if not lacks_shapes(op):
+        return False
     devices = [each.device for each in inputs] + [
-        each for each in (*args, *kwargs.values()) if type(each) is type(values.CPU)
+        each for each in (*args, *kwargs.values()) if type(each) is torch.device
     ]
     return all(device.type == "cpu" for device in devices) and all(map(values.is_known, inputs))
 

@@ -60,6 +60,7 @@ MAX_TRIAL_BYTES = 2**28
 _PLAIN_NAMESPACES = ("fsdp::", "_c10d_functional::all_gather_into", "_c10d_functional::reduce_scatter")
 _BY_BACKEND = re.compile("conv|attention|batch_norm|rnn|lstm|cudnn|mkldnn|_scaled_|_grouped_|fft|linalg")
 _PLAIN_VIEWS = {"slice", "select", "view", "unsqueeze", "squeeze", "transpose", "t", "permute", "expand"}
+_DEPENDS_ON_DATA = (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException)
 _DEVICE = torch.ops.prim.device.default
 _FAKE = torch._C._TorchDispatchModeKey.FAKE
 _PLAIN_TYPES = ((Tensor,), (Parameter,), (Tensor, Parameter), (Parameter, Tensor))
@@ -199,12 +200,16 @@ class SimulationMode(FakeTensorMode):
         except TypeError:
             entry = key = None
         if entry is None:
-            if host_kernels.lacks_shapes(op) and host_kernels.can_run(args, kwargs, inputs):
+            if not inputs and host_kernels.can_run(op, args, kwargs, inputs):  # Such as reading a file.
                 return data_shapes.on_values(op, args, kwargs, inputs)
             try:
                 entry = self._learn(op, args, kwargs, inputs, key)
-            except (fake_tensor.DynamicOutputShapeException, fake_tensor.DataDependentOutputException):
+            except _DEPENDS_ON_DATA:
                 return data_shapes.run(self, op, args, kwargs, inputs)
+            except host_kernels.NoShapes as error:
+                if not host_kernels.can_run(op, args, kwargs, inputs):
+                    raise host_kernels.refusal(op, error) from None
+                return data_shapes.on_values(op, args, kwargs, inputs)
         plan, allocates = entry
         charge = scratch.begin(op, args, kwargs) if op.name in scratch.RULES else None
         if op.accumulates and isinstance(plan, New) and _in_place_for_real(op, args):
@@ -327,18 +332,11 @@ class SimulationMode(FakeTensorMode):
                     return map_tensors(
                         lambda t: FakeTensor(self, torch.empty_like(t, device=META), device), trial
                     )
-            raise _without_shapes(op) from None
+            raise host_kernels.NoShapes from None
         except RuntimeError as error:
-            if isinstance(error, MemtrackError) or not host_kernels.lacks_shapes(op):
+            if isinstance(error, (MemtrackError, *_DEPENDS_ON_DATA)) or not host_kernels.lacks_shapes(op):
                 raise
-            raise _without_shapes(op) from error
-
-
-def _without_shapes(op: Op) -> Refusal:
-    return Refusal(
-        f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
-        f"  {quote_callers()}\nFor an op of your own, add them with torch.library.register_fake."
-    )
+            raise host_kernels.NoShapes(error) from None
 
 
 def _learn_view(op: Op, args: Args, kwargs: Kwargs) -> tuple[ResultPlan, bool] | None:

@@ -20,7 +20,7 @@ from .assumptions import routing
 from .backing import Certainty, Origin, backing
 from .caveats import Basis
 from .deferred import Deferred
-from .lazy import Lazy
+from .lazy import Lazy, for_real
 
 _MOVES = frozenset({"_to_copy", "clone", "copy_"})
 _KEEPS_UNIFORM = _MOVES | {"any", "all", "max", "min", "amax", "amin"}
@@ -50,7 +50,7 @@ def follow(
         guessed = True
     elif guessed:
         backing(output).basis = basis
-    if origin is not Origin.OTHER:
+    if origin is not Origin.OTHER or backing(output).origin is Origin.HITS:
         backing(output).origin = origin
     return guessed
 
@@ -105,18 +105,27 @@ def _origin(op: Op, reads: Sequence[Tensor], output: Tensor) -> Origin:
         return Origin.MATCHES
     if op.name == "eq" and _compares_with_labels(reads):
         return Origin.HITS
-    if before is Origin.HITS and op.name in _ADDS_UP:
-        return before
+    if Origin.HITS in origins and op.name in (*_ADDS_UP, "add", "add_"):
+        others = (each for each in reads if not is_fake(each) or backing(each).origin is not Origin.HITS)
+        return Origin.HITS if all(map(_is_certain, others)) else Origin.OTHER
     if before in (Origin.MATCHES, Origin.TAKEN) and op.name in ("any", "sum") and source.numel() > 1:
         return Origin.TAKEN
     return before if op.name in _MOVES or (before is Origin.TAKEN and op.pointwise) else Origin.OTHER
 
 
+def _is_certain(tensor: Tensor) -> bool:
+    return values.certainty(tensor) > Certainty.ASSUMED
+
+
 def _compares_with_labels(reads: Sequence[Tensor]) -> bool:
-    alike = len(reads) == 2 and reads[0].shape == reads[1].shape and reads[0].dim() > 0
-    return alike and any(
-        values.certainty(tensor) > Certainty.ASSUMED and all(tensor.stride()) for tensor in reads
-    )
+    """Not a router's choices with one expert's number, in each row."""
+    if len(reads) != 2 or reads[0].shape != reads[1].shape or not reads[0].dim():
+        return False
+    choices, labels = sorted(reads, key=values.certainty)
+    if not (_is_certain(labels) and values.is_known(labels)):
+        return False
+    with for_real():
+        return values.basis([choices]) is not Basis.EVEN or len(values.stand_in(labels).unique()) > 1
 
 
 def _guess(

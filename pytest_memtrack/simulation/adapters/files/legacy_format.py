@@ -7,7 +7,9 @@ a count, and its bytes. Under a fake mode, torch stops before those, and forgets
 from __future__ import annotations
 
 import io
+import pickle
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -19,13 +21,28 @@ from ...values.lazy import Lazy
 _COUNT_BYTES = 8
 
 
+@dataclass
+class _Data:
+    """A storage's bytes are found only after its tensors have been made."""
+
+    read: Callable[[], Tensor | None] = lambda: None
+
+
+def starts_with_a_pickle(file: Any) -> bool:
+    """torch's very first format was a tar file."""
+    start = file.tell()
+    first = file.read(1)
+    file.seek(start)
+    return bool(first == pickle.PROTO)
+
+
 class LegacyLoad:
     """Stands for the `pickle_module` of one call of torch's `_legacy_load`."""
 
     def __init__(self, pickle_module: Any) -> None:
         self._pickle_module = pickle_module
         self._storages: dict[str, Any] = {}  # By key.
-        self._readers: dict[str, Callable[[], Tensor | None]] = {}
+        self._data: dict[str, _Data] = {}
         self._last_pickle: Any = None
         note = self._note
 
@@ -47,9 +64,9 @@ class LegacyLoad:
         key, location = saved_id[2:4]
         if key not in self._storages:  # torch would give an empty storage to a second tensor that shares it.
             self._storages[key] = make(saved_id)
-            storage, readers = self._storages[key]._untyped_storage, self._readers
+            storage, data = self._storages[key]._untyped_storage, self._data.setdefault(key, _Data())
             storage._fake_device = torch.serialization._maybe_decode_ascii(location)
-            storage.saved_bytes = Lazy(lambda: readers[key]() if key in readers else None)
+            storage.saved_bytes = Lazy(lambda: data.read())
         return self._storages[key]
 
     def find_data(self, file: Any, most_bytes_read: int) -> None:
@@ -58,5 +75,5 @@ class LegacyLoad:
             size = self._storages.pop(key)._untyped_storage.nbytes()
             start = file.seek(_COUNT_BYTES, io.SEEK_CUR)
             later = file_data.reader(file, start, size) if size > most_bytes_read else None
-            self._readers[key] = later or Lazy.of(file_data.read_now(file, size)).get
+            self._data.pop(key).read = later or Lazy.of(file_data.read_now(file, size)).get
             file.seek(start + size)

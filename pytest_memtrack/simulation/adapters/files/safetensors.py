@@ -18,7 +18,7 @@ import torch
 from torch import Tensor
 
 from ....torchlib.private import no_modes
-from ...state import simulating
+from ...state import Current, simulating
 from ...values import file_data, values
 from ...values.backing import Certainty, backing
 from ...values.lazy import Lazy
@@ -28,6 +28,7 @@ from .serialization import MOST_BYTES_KEPT, from_bytes
 
 MARK = "saved by a pytest-memtrack simulation, so it holds no weights"
 _HEAD_BYTES = 4096
+_MOST_FLOAT_BYTES_READ = 2**28
 METADATA = "__metadata__"
 LENGTH_BYTES = 8
 # The library reads and writes these, though its table in Python lacks them.
@@ -194,6 +195,14 @@ class _File:
         return file_data.reader(self._file, self._start + start, end - start)
 
 
+def _within_budget(read: Callable[[], Tensor | None]) -> Tensor | None:
+    """Floats in this format are nearly always weights, all of which a check for NaN would load."""
+    if Current.run.float_bytes_read >= _MOST_FLOAT_BYTES_READ or (data := read()) is None:
+        return None
+    Current.run.float_bytes_read += data.nbytes
+    return data
+
+
 class _Slice:
     """One tensor of a file, of which any part can be loaded."""
 
@@ -221,6 +230,7 @@ class _Slice:
                 values.remember(tensor, known.view(shape)[index], Certainty.EXACT)
             elif end > start and (read := self._file.reader(start, end)):
                 dtype = self._dtype
+                read = partial(_within_budget, read) if values.is_float(tensor) else read
                 later = Lazy(lambda data: data.view(dtype).view(shape)[index], [Lazy(read)])
                 values.assign(tensor, later, Certainty.SAMPLED, any_size=True)
         return tensor.numpy() if self._file.as_arrays else tensor.to(self._file.device)

@@ -27,7 +27,7 @@ from ...values.backing import Certainty, backing
 from ...values.lazy import Lazy, for_real
 from ...values.placeholders import PlaceholderInt
 from ..base import SimulationAdapter
-from .legacy_format import LegacyLoad
+from .legacy_format import LegacyLoad, starts_with_a_pickle
 
 MOST_BYTES_KEPT = 2**16  # The values of a larger tensor are read from a file only on demand, and never saved.
 STAND_IN_RECORD = "no_weights"  # Marks a file whose records are empty if they were not fetched from the Hub.
@@ -105,9 +105,10 @@ class _Load:
         name = self.records.get(offset)
         if name is None or (self.stands_in and not self.file.get_record(name)):
             return None
-        read = file_data.reader(_SOURCE.get()(), offset, storage.nbytes())
+        read = file_data.reader(source := _SOURCE.get()(), offset, storage.nbytes())
         # A stream may be closed before the values are wanted. Its floats may be weights, too many to keep.
-        if storage.nbytes() <= MOST_BYTES_KEPT or not (read or dtype.is_floating_point):
+        can_wait = read or isinstance(source, io.BytesIO) or dtype.is_floating_point
+        if storage.nbytes() <= MOST_BYTES_KEPT or not can_wait:
             with for_real():
                 return Lazy.of(_record(self.file, name))
         return Lazy(read or partial(_record, self.file, name))
@@ -161,7 +162,7 @@ def _unless_simulating(validate: Any) -> Any:
 
 def _finding_data(load: Any) -> Any:
     def legacy_load(file: Any, map_location: object, pickle_module: Any, **options: Any) -> Any:
-        if not simulating():
+        if not (simulating() and starts_with_a_pickle(file)):
             return load(file, map_location, pickle_module, **options)
         result = load(file, map_location, legacy := LegacyLoad(pickle_module), **options)
         legacy.find_data(file, MOST_BYTES_KEPT)

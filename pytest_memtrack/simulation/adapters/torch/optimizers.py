@@ -32,7 +32,8 @@ class Optimizers(SimulationAdapter):
 
     def patch(self, library: ModuleType) -> None:
         self._idle: dict[str, _Idle] = {}  # By the topic of its note.
-        self._listed = weakref.WeakValueDictionary[int, torch.Tensor]()  # By id.
+        # The ids of each one's tensors. `swap_tensors` refuses a tensor that has a weak reference.
+        self._listed = weakref.WeakKeyDictionary[Optimizer, set[int]]()
         self._made = 0
         self._any_stepped = False
         self.patches.wrap(Optimizer, "add_param_group", self._watching)
@@ -49,7 +50,7 @@ class Optimizers(SimulationAdapter):
                     "but never stepped, so these figures lack its state and its step.",
                 )
             result = add_param_group(optimizer, *args, **kwargs)
-            self._listed.update({id(tensor): tensor for tensor in optimizer.param_groups[-1]["params"]})
+            self._listed.setdefault(optimizer, set()).update(map(id, optimizer.param_groups[-1]["params"]))
             return result
 
         return add
@@ -57,7 +58,7 @@ class Optimizers(SimulationAdapter):
     @handles("equal")
     def _tell_weights_apart(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         """Placeholders are all equal, so Lightning would not add a weight shaped like a listed one."""
-        if not any(id(each) in self._listed for each in args):
+        if not any(id(each) in listed for listed in self._listed.values() for each in args):
             return NotImplemented
         if not all(is_fake(each) and backing(each).weights for each in args) or all(
             map(values.is_known, args)
