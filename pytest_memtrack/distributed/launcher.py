@@ -14,14 +14,14 @@ from ..patches import Patches
 from ..torchlib import c10d
 from ..torchlib.c10d import undeclared
 from . import lone_rank
-from .torchrun import defaults, variables
+from .torchrun import defaults, scheduler_variables, variables
 
 
 def pose(patches: Patches, rank: int, world_size: int, ranks_per_node: int | None = None) -> None:
     """Set torchrun's variables, and make every group a fake one, whichever backend it asks for."""
     for name, value in variables(rank, world_size, ranks_per_node).items():
         patches.environ(name, value)
-    for name, value in defaults().items():
+    for name, value in (defaults() | scheduler_variables()).items():
         patches.environ(name, value)
     c10d.fake_every_backend(patches)
     lone_rank.patch(patches)

@@ -8,6 +8,12 @@ import os
 RANKS_PER_NODE = 8  # Unless a launcher says otherwise.
 MOST_RANKS = 2**20
 _FAKE_RUN_ID = "memtrack"
+# By the variable for the number of tasks: those for the rank, the local rank and the node.
+_SCHEDULERS = {
+    "SLURM_NTASKS": ("SLURM_PROCID", "SLURM_LOCALID", "SLURM_NODEID"),
+    "OMPI_COMM_WORLD_SIZE": ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"),
+}
+SCHEDULER_NAMES = frozenset(name for names in _SCHEDULERS.values() for name in names)
 
 
 def variables(rank: int, world_size: int, ranks_per_node: int | None = None) -> dict[str, str]:
@@ -32,6 +38,18 @@ def variables(rank: int, world_size: int, ranks_per_node: int | None = None) -> 
         "TORCHELASTIC_USE_AGENT_STORE": True,
     }
     return {name: str(value) for name, value in values.items()}
+
+
+def scheduler_variables() -> dict[str, str]:
+    """What `variables` has set, under the names of a scheduler that has a task for each rank."""
+    values: dict[str, str] = {}
+    for size, names in _SCHEDULERS.items():
+        if os.environ.get(size) == os.environ["WORLD_SIZE"]:
+            values |= {
+                name: os.environ[ours]
+                for name, ours in zip(names, ("RANK", "LOCAL_RANK", "GROUP_RANK"), strict=False)
+            }
+    return values
 
 
 def defaults() -> dict[str, str]:

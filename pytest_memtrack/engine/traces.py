@@ -17,7 +17,7 @@ from ..distributed import torchrun
 from ..importing import importing_packages
 from ..patches import Patches
 
-_LAUNCHER_VARIABLES = frozenset(torchrun.variables(0, 1))
+_LAUNCHER_VARIABLES = torchrun.SCHEDULER_NAMES.union(torchrun.variables(0, 1))
 _LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _MAPPING_MODULES = ("os", "collections", "_collections_abc")  # Between os.environ and whoever reads it.
 _KEEP_NOTHING = ("torch", "pytest_memtrack")

@@ -19,7 +19,15 @@ from .state import Current
 from .values.backing import Certainty, Origin, backing
 from .values.caveats import Basis, Caveats
 from .values.lazy import for_real
-from .values.placeholders import PlaceholderInt, is_integer, needs_data, read, scalar_for_torch, to_python
+from .values.placeholders import (
+    PlaceholderInt,
+    is_being_formatted,
+    is_integer,
+    needs_data,
+    read,
+    scalar_for_torch,
+    to_python,
+)
 from .values.values import EXPORTED, MAX_PLAIN_ARRAY, await_data, certainty, is_float, is_known, share
 
 META = torch.device("meta")
@@ -83,11 +91,15 @@ class SimulatedTensor(FakeTensor):
         return float(scalar_for_torch(self) if is_float(self) else self.item())
 
     def __int__(self) -> int:
-        if backing(self).origin is Origin.HITS and not is_known(self):  # For an accuracy, and hardly a size.
-            count = read(self)[0]
+        is_count = backing(self).origin is Origin.HITS and not is_known(
+            self
+        )  # For an accuracy, hardly a size.
+        if is_count:
             Caveats.current.guessed(Basis.EVEN)
+        if is_count or is_being_formatted():
+            number = read(self)[0]
             with for_real():
-                return int(count)
+                return int(number)
         if is_float(self) and not is_known(self):
             Caveats.current.guessed()
         return int(scalar_for_torch(self))

@@ -130,3 +130,17 @@ def test_every_card_of_a_wide_node_can_be_played_but_none_beyond_torchs_limit(co
     assert answer.status == Status.DOES_NOT_FIT and "cuda:15" in output, output
     answer, output = command("torchrun --nproc-per-node 17 job.py", rank=(16,))
     assert answer.status == Status.RAISED and "at most 16 GPUs" in output, output
+
+
+def test_each_rank_has_its_own_place_under_slurm(command):
+    script = """
+        import os, torch
+        torch.cuda.set_device(int(os.environ["SLURM_LOCALID"]))
+        held = torch.empty(20 * 2**30, dtype=torch.uint8, device="cuda")
+        print("place", os.environ["SLURM_PROCID"], os.environ.get("SLURM_NODEID"))
+    """
+    line = "env SLURM_NTASKS={} SLURM_PROCID=0 SLURM_LOCALID=0 python job.py"
+    assert command(line, {"job.py": script}, value=16, ranks=16)[0].status == Status.FITS
+    assert "place 9 1" in command(line, value=16, ranks=16, rank=(9,))[1]
+    # With a task for each node, the variables are not a rank's.
+    assert "place 0 None" in command(line, value=2, ranks=16, rank=(9,))[1]

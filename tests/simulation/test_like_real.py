@@ -448,3 +448,73 @@ def test_many_integers_on_the_host_are_known():
         tokens[:100] = 3
         assert int(tokens[:200].sum()) == 300
         assert int(torch.randperm(count, dtype=torch.int32).max()) == count - 1
+
+
+class Shards(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        info = torch.utils.data.get_worker_info()
+        for row in self.rows[info.id :: info.num_workers]:
+            yield torch.utils.data.default_collate([row, row])
+
+
+def open_rows(worker_id):
+    torch.manual_seed(123)
+    torch.utils.data.get_worker_info().dataset.rows = torch.arange(4)
+
+
+def test_a_data_set_finds_itself_in_a_worker_that_was_initialised():
+    def program():
+        torch.manual_seed(0)
+        loader = torch.utils.data.DataLoader(Shards(), 2, num_workers=1, worker_init_fn=open_rows)
+        batches = [(batch.tolist(), torch.utils.data.get_worker_info()) for batch in loader]
+        return batches, vars(loader.dataset), torch.randperm(9).tolist()
+
+    real = program()
+    with Simulation():
+        assert program() == real
+
+
+def test_a_count_can_be_printed_with_a_percent_sign():
+    with Simulation() as simulation:
+        count = (unknown(8) > 0).sum()
+        assert "%d of %3d" % (count.item() * 0, count * 0) == "0 of   0"  # noqa: UP031
+        assert simulation.refusal is None
+        with pytest.raises(MemtrackError, match="has no data"):
+            int(count.item())
+
+
+def test_a_bag_of_embeddings_has_a_sparse_gradient():
+    def gradient():
+        bag = nn.EmbeddingBag(100, 8, sparse=True)
+        bag(torch.tensor([1, 2, 2, 7, 9]), torch.tensor([0, 3])).sum().backward()
+        return bag.weight.grad._indices().tolist(), bag.weight.grad._values().shape
+
+    real = gradient()
+    with Simulation():
+        assert gradient() == real
+
+
+@on_gpu
+@pytest.mark.filterwarnings("ignore")
+def test_a_trained_model_can_be_traced_and_exported(tmp_path):
+    model, x = nn.Conv2d(3, 8, 3).cuda(), torch.ones(1, 3, 8, 8, device="cuda")
+    traced = torch.jit.trace(model, x)
+    assert traced(x.repeat(5, 1, 1, 1)).shape == (5, 8, 6, 6)
+    torch.export.save(torch.export.export(model, (x,)), tmp_path / "model.pt2")
+    assert (tmp_path / "model.pt2").read_bytes() == b""
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_exported_program_loads(tmp_path):
+    torch.export.save(torch.export.export(nn.Linear(4, 2), (torch.ones(3, 4),)), tmp_path / "model.pt2")
+    with Simulation():
+        assert torch.export.load(tmp_path / "model.pt2").module()(torch.ones(3, 4)).shape == (3, 2)
+        with pytest.raises(MemtrackError, match=r"quantized.* cannot be simulated"):
+            torch.ao.quantization.quantize_dynamic(nn.Sequential(nn.Linear(4, 4)))
+
+
+@on_gpu
+def test_a_program_can_mark_a_profile_and_read_the_cards_sensors():
+    with torch.cuda.profiler.profile():
+        torch.ones(1, device="cuda")
+        assert torch.cuda.utilization() == torch.cuda.get_device_properties(0).pci_bus_id == 0

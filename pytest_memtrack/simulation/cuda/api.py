@@ -33,6 +33,7 @@ from .streams import Event, Generator, Stream
 
 _C: Any = torch._C
 _set_stream = _C._accelerator_setStream
+_SENSORS = ("utilization", "memory_usage", "temperature", "power_draw", "clock_rate")  # Read through NVML.
 _FIELDS = Stat.__slots__
 # What is active is what is allocated, and the blocks that `record_stream` holds back.
 _ALIASES = {"active": "allocation", "active_bytes": "allocated_bytes"}
@@ -81,6 +82,7 @@ def install(patches: Patches) -> None:
         "_can_use_flash_attention": can_use(Call.flash),
         "_can_use_mem_efficient_attention": can_use(Call.efficient),
         "_can_use_cudnn_attention": can_use(Call.cudnn),
+        "_cuda_checkPoolLiveAllocations": _refuse('torch.compile(backend="cudagraphs")'),
         "_scatter": _scatter,
         "_accelerator_getStream": lambda index: torch.cuda.current_stream(index),
         "_get_accelerator": lambda check=False: torch.device("cuda"),
@@ -107,9 +109,12 @@ def install(patches: Patches) -> None:
         _nvml_based_avail=lambda: False,
         _check_bf16_tensor_supported=lambda device: True,
         _cudart=types.SimpleNamespace(
-            cudaMemGetInfo=_memory_info, cudaProfilerStart=int, cudaProfilerStop=int
+            cudaError=types.SimpleNamespace(success=0),
+            cudaMemGetInfo=_memory_info,
+            cudaProfilerStart=int,
+            cudaProfilerStop=int,
         ),
-        check_error=_nothing,
+        **dict.fromkeys(_SENSORS, lambda device=None: 0),
         device_count=device_count,
         get_device_properties=_properties,
         _get_device_properties=_properties,
@@ -229,11 +234,12 @@ def _scatter(tensor: torch.Tensor, devices: list[int], *layout: object) -> list[
 
 def _properties(device: object = None) -> Any:
     card = Current.run.gpu
+    index = torch.cuda._get_device_index(device, optional=True)  # type: ignore[attr-defined]
     major, minor = card.capability
     shared_memory = card.architecture.shared_memory_kib * 1024
     return types.SimpleNamespace(
         name=f"NVIDIA {card.name}",
-        uuid=uuid.UUID(int=torch.cuda._get_device_index(device, optional=True)),  # type: ignore[attr-defined]
+        uuid=uuid.UUID(int=index),
         major=major,
         minor=minor,
         total_memory=Current.run.total,
@@ -251,6 +257,10 @@ def _properties(device: object = None) -> Any:
         max_threads_per_block=1024,
         warp_size=32,
         is_integrated=0,
+        is_multi_gpu_board=0,
+        pci_domain_id=0,
+        pci_bus_id=index,
+        pci_device_id=0,
     )
 
 

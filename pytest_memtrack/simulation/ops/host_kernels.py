@@ -24,9 +24,10 @@ class NoShapes(Exception):
 
 def refusal(op: Op, error: NoShapes) -> Refusal:
     tried = f"\nOn tensors with no data, it said: {error}" if error.args else ""
+    advice = "" if op.aten else "\nFor an op of your own, add them with torch.library.register_fake."
     return Refusal(
         f"{op.func} cannot be simulated, because torch cannot tell the shapes of its results:\n"
-        f"  {quote_callers()}{tried}\nFor an op of your own, add them with torch.library.register_fake."
+        f"  {quote_callers()}{tried}{advice}"
     )
 
 

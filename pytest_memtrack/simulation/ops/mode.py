@@ -334,6 +334,8 @@ class SimulationMode(FakeTensorMode):
                     )
             raise host_kernels.NoShapes from None
         except RuntimeError as error:
+            if isinstance(error, NotImplementedError) and "quantized" in op.name:
+                raise host_kernels.NoShapes from None
             if isinstance(error, (MemtrackError, *_DEPENDS_ON_DATA)) or not host_kernels.lacks_shapes(op):
                 raise
             raise host_kernels.NoShapes(error) from None

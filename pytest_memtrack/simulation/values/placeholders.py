@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dis
 import math
 import numbers
 import operator
+import sys
 import threading
 import warnings
 from typing import Any, NoReturn
@@ -132,6 +134,12 @@ def lifted_a_guess() -> bool:
     return held
 
 
+def is_being_formatted() -> bool:
+    """For an `__int__`: whether an operator has called it, which only `"%d" % count` does."""
+    frame = sys._getframe(2)
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("BINARY_OP", "BINARY_MODULO", "INPLACE_MODULO")
+
+
 def is_integer(tensor: Tensor) -> bool:
     return not is_float(tensor) and tensor.dtype is not torch.bool
 
@@ -180,6 +188,9 @@ class PlaceholderInt:
         raise needs_data(
             "this line takes a size, an index or a count from a value that was read from one", probed=True
         )
+
+    def __int__(self) -> int:
+        return self._value if is_being_formatted() else self.__index__()
 
     def __float__(self) -> float:
         return float(self._value)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import io
-import os
 import weakref
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import cached_property, partial
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -20,7 +18,7 @@ from ....patches import Patches
 from ....runtime.adapter import handles
 from ....torchlib.fakes import is_fake, is_simulated
 from ....torchlib.ops import Args, Kwargs, Op
-from ...state import Current, simulating
+from ...state import simulating
 from ...tensor import MAP_LOCATION, mapped_device, unpickle
 from ...values import file_data, values
 from ...values.backing import Certainty, backing
@@ -47,9 +45,6 @@ class Serialization(SimulationAdapter):
         for name in ("_load", "_legacy_load"):
             self.patches.wrap(library, name, _passing_on_location)
 
-        for owner, name in ((torch.jit, "save"), (torch.jit._script.RecursiveScriptModule, "save")):
-            self.patches.set(owner, name, _save_no_script)
-
     @handles("from_file")
     def _from_file(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
         """The file is mapped, so only what the program reads is loaded. Nothing is written back."""
@@ -68,15 +63,6 @@ class Serialization(SimulationAdapter):
         with Patches() as patches:
             patches.set(self.mode, "cache_enabled", False)  # torch's cache of shapes would keep the storage.
             return self.mode.run(op, (args[0], storage, *args[2:]), kwargs)
-
-
-def _save_no_script(module: object, f: Any, *args: Any, **kwargs: Any) -> None:
-    """torch would read the weights' memory in C++."""
-    Current.run.notes["jit"] = (
-        "A TorchScript module was saved as an empty file, since it has no weights to write."
-    )
-    if isinstance(f, str | os.PathLike):
-        Path(f).write_bytes(b"")
 
 
 def from_bytes(data: bytes, dtype: torch.dtype) -> Tensor:

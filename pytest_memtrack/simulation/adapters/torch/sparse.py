@@ -27,6 +27,18 @@ class SparseTensors(SimulationAdapter):
         with self.mode:  # An expanded gradient is copied when autograd keeps it.
             return Sparse(indices, entries.contiguous(), size, bool(kwargs.get("is_coalesced")))
 
+    @handles("_embedding_bag_backward")
+    def _bag_gradient(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        """As in torch, each index is given its bag's row, and the rest is an embedding's backward."""
+        gradient, indices, _, _, _, _, count, by_frequency, _, is_sparse, _, *padding = args
+        if not is_sparse:
+            return NotImplemented
+        with self.mode:
+            rows = _unknown(gradient, (indices.numel(), gradient.size(1)))
+            return torch.ops.aten.embedding_backward(
+                rows, indices, count, *(padding or [-1]), by_frequency, True
+            )
+
 
 class Sparse(Tensor):
     """Its memory is that of its two simulated tensors. Only Python code sees that it is sparse."""
