@@ -6,9 +6,8 @@ import functools
 import importlib.util
 import os
 import sys
-import weakref
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -23,6 +22,7 @@ from ..ledger.records import ModuleNode
 from ..measurement import DeviceMeasurement, Measurement
 from ..runtime.frames import USER, author_of
 from ..torchlib import private
+from ..torchlib.private import by_module
 from ..tracking.models.names import layers
 from .work import Work
 
@@ -49,7 +49,7 @@ class Surveyor:
         self._open: list[tuple[str | None, int, int]] = []
         self._calls: dict[str, list[int]] = {}  # The recomputed FLOPs of each call, in order of first call.
         self._first_pass: dict[str, int] = {}  # In which each was called.
-        self._in_own_ddp = weakref.WeakSet[nn.Module]()
+        self._in_own_ddp: MutableMapping[nn.Module, bool] = by_module()
         self._largest_optimizer = 0
 
     def note_model(self, name: str, model: nn.Module, called: nn.Module, node: ModuleNode) -> None:
@@ -87,7 +87,7 @@ class Surveyor:
         def init(ddp: Any, /, *args: Any, **kwargs: Any) -> None:
             initialise(ddp, *args, **kwargs)
             if all(author_of(frame.f_code.co_filename) == USER for frame in [*stack.frames()][:1]):
-                self._in_own_ddp.add(layers(ddp)[-1])
+                self._in_own_ddp[layers(ddp)[-1]] = True
 
         return init
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-import weakref
-from collections.abc import Callable
+from collections.abc import Callable, MutableMapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +15,7 @@ from ..patches import Patches
 from ..results import Finding
 from ..simulation.ops.mode import the_mode
 from ..simulation.session import Simulation
-from ..torchlib.private import uncompiled_wrapper
+from ..torchlib.private import by_module, uncompiled_wrapper
 from ..tracker import Tracker
 from .calls import Calls
 from .gauge import Gauge
@@ -60,7 +59,7 @@ class WholeJob:
         self._shrinking = Shrinking(self._run, stop) if RAISING in ways else None
         self._skipped = self._all_calls = 0
         self._doing = ""
-        self._trained = weakref.WeakSet[nn.Module]()
+        self._trained: MutableMapping[nn.Module, bool] = by_module()
         self._surprised = self._may_shrink = False
         self._calls.install(patches)
         if self._skips:
@@ -136,7 +135,7 @@ class WholeJob:
         self._all_calls += 1
         step = self.counter.taken
         if torch.is_grad_enabled():
-            self._trained.add(module)
+            self._trained[module] = True
         # A frozen teacher runs without gradients too, but in every step.
         if step and not torch.is_grad_enabled() and (module in self._trained or self._doing == "evaluating"):
             self._doing = "evaluating"

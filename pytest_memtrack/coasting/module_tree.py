@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 import weakref
+from collections.abc import MutableMapping
 from itertools import chain
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from ..torchlib.private import dict_version
+from ..torchlib.private import by_module, dict_version
 from .named_state import class_of, users_classes
 from .nesting import SCALARS
 
@@ -79,7 +80,7 @@ class _Plan:
         )
 
 
-_plans = weakref.WeakKeyDictionary[nn.Module, _Plan]()
+_plans: MutableMapping[nn.Module, _Plan] = by_module()
 
 
 def read_tree(root: nn.Module) -> Tree:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import AbstractContextManager, contextmanager
 from types import FunctionType
 from typing import Any, TypeVar
@@ -20,6 +20,7 @@ from torch._library import simple_registry
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode, unset_fake_temporarily
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.utils._python_dispatch import TorchDispatchMode, _disable_current_modes
+from torch.utils.weak import WeakIdKeyDictionary
 
 from ..patches import Patches
 
@@ -224,3 +225,8 @@ def _set_compile_strategy(function: F, callees: Any) -> F:
     strategy = eval_frame._FrameExecStrategy(eval_frame._FrameAction.SKIP, callees)
     eval_frame.set_code_exec_strategy(function.__code__, strategy)
     return function
+
+
+def by_module() -> MutableMapping[Any, Any]:
+    """A weak dictionary that goes by identity. A torchmetrics module's hash changes with its state."""
+    return WeakIdKeyDictionary()

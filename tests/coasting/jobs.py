@@ -94,6 +94,25 @@ def long_batch():
         step(model, optimizer, batch(2048 if number == 33 else length))
 
 
+class Mean(nn.Module):
+    """As in torchmetrics, its hash changes with its state."""
+
+    total = 0
+
+    def forward(self, loss):
+        self.total = self.total + loss.detach()
+
+    def __hash__(self):
+        return hash(id(self.total))
+
+
+@skips
+def a_metric():
+    (model, optimizer), mean = setup(), Mean()
+    for number in range(16):
+        mean(step(model, optimizer, batch(rows=16 if number == 13 else 8)))
+
+
 @skips
 def lazy_layers():
     net = Net()

@@ -144,3 +144,11 @@ def test_each_rank_has_its_own_place_under_slurm(command):
     assert "place 9 1" in command(line, value=16, ranks=16, rank=(9,))[1]
     # With a task for each node, the variables are not a rank's.
     assert "place 0 None" in command(line, value=2, ranks=16, rank=(9,))[1]
+
+
+@pytest.mark.parametrize(
+    ("first", "status"), [("", Status.FITS), ("torch.cuda.set_device(0)", Status.DOES_NOT_FIT)]
+)
+def test_a_device_mesh_picks_the_ranks_card_unless_the_script_has(command, first, status):
+    body = f"{first}\ndist.init_device_mesh('cuda', (ranks,)); held = hold(50)"
+    assert run(command, body, ranks=2)[0].status == status

@@ -500,6 +500,8 @@ def test_a_trained_model_can_be_traced_and_exported(tmp_path):
     model, x = nn.Conv2d(3, 8, 3).cuda(), torch.ones(1, 3, 8, 8, device="cuda")
     traced = torch.jit.trace(model, x)
     assert traced(x.repeat(5, 1, 1, 1)).shape == (5, 8, 6, 6)
+    scripted = torch.jit.CompilationUnit("def moved(x):\n    return torch.ones([4]).to(x.device)\n")
+    assert scripted.moved(x).is_cuda
     torch.export.save(torch.export.export(model, (x,)), tmp_path / "model.pt2")
     assert (tmp_path / "model.pt2").read_bytes() == b""
 

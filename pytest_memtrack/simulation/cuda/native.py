@@ -6,6 +6,7 @@
 2. The CUDA hooks. Their vtable is replaced with that of the base class, which never calls the driver, cuDNN
    or cuBLAS, so that CPU and CUDA builds choose the same kernels. Two answers are changed to true:
    `isBuilt`, which makes CUDA the accelerator, and `hasPrimaryContext`, which otherwise throws in backward.
+   `init`, which TorchScript calls, does nothing.
 
 Both rely on the Itanium C++ ABI and on the order of the virtual functions in
 `ATen/detail/AcceleratorHooksInterface.h`. `self_test.py` tests the result before anything relies on it.
@@ -28,7 +29,7 @@ GET_HOOKS = "_ZN2at6detail12getCUDAHooksEv"  # at::detail::getCUDAHooks()
 BASE_HOOKS_VTABLE = "_ZTVN2at18CUDAHooksInterfaceE"
 CUDA = 1  # c10::DeviceType::CUDA
 VTABLE_HEADER = 2  # The offset to the top, and the type information.
-IS_BUILT, HAS_PRIMARY_CONTEXT = 2, 4  # After the destructor's two slots.
+IS_BUILT, HAS_PRIMARY_CONTEXT, INIT = 2, 4, 5  # After the destructor's two slots.
 SLOTS = 128  # More than either class has.
 WORD = ctypes.sizeof(ctypes.c_void_p)
 
@@ -59,7 +60,8 @@ def patch() -> None:
     vtable = immortal((ctypes.c_void_p * SLOTS)(*base_vtable))
     # A C function, because the callers may not hold the GIL. It ignores its arguments and returns 1.
     answers_true = ctypes.cast(ctypes.pythonapi.Py_IsInitialized, ctypes.c_void_p)
-    vtable[VTABLE_HEADER + IS_BUILT] = vtable[VTABLE_HEADER + HAS_PRIMARY_CONTEXT] = answers_true
+    for slot in (IS_BUILT, HAS_PRIMARY_CONTEXT, INIT):
+        vtable[VTABLE_HEADER + slot] = answers_true
     ctypes.c_void_p.from_address(get_hooks()).value = ctypes.addressof(vtable) + VTABLE_HEADER * WORD
 
 
