@@ -20,7 +20,7 @@ STACKS := .venv-stacks
 # Each xdist worker has one core. With more threads than that, small kernels spend their time waiting.
 test test-stacks model-sweep: export OMP_NUM_THREADS = 1
 
-.PHONY: demo test test-oldest test-stacks model-sweep lint bench accuracy scoreboard op-database gpu-check venvs oldest-venv
+.PHONY: demo test test-oldest test-stacks model-sweep lint bench accuracy scoreboard op-database gpu-check oldest-venv
 
 demo: $(VENV)/.examples
 	$(BIN)/python examples/demo.py
@@ -49,8 +49,6 @@ CORE := tests/tracking/test_categories.py tests/tracking/test_modules.py tests/d
 test-oldest:
 	$(MAKE) test TORCH=$(OLDEST_TORCH) BASELINES= ARGS="$(CORE) $(ARGS)"
 
-# Every venv that CI needs. With -j, they are installed side by side.
-venvs: $(VENV)/.lint $(STACKS)/.stacks oldest-venv
 oldest-venv:
 	$(MAKE) TORCH=$(OLDEST_TORCH) .venv-torch-$(OLDEST_TORCH)/.test
 

@@ -123,6 +123,12 @@ class Patches(ExitStack):
         self.add(owner, name, apply)
 
 
+def restore_environment(before: dict[str, str]) -> None:
+    for name in os.environ.keys() - before.keys():
+        del os.environ[name]
+    os.environ.update(before)
+
+
 def _assign(owner: Any, name: str, value: object) -> Undo:
     undo: Undo
     # Such as a function's `__code__`, or a builtin's `__module__`.

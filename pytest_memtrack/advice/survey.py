@@ -22,7 +22,7 @@ from ..ledger.records import ModuleNode
 from ..measurement import DeviceMeasurement, Measurement
 from ..runtime.frames import USER, author_of
 from ..torchlib import private
-from ..torchlib.private import by_module
+from ..torchlib.private import by_identity
 from ..tracking.models.names import layers
 from .work import Work
 
@@ -49,7 +49,7 @@ class Surveyor:
         self._open: list[tuple[str | None, int, int]] = []
         self._calls: dict[str, list[int]] = {}  # The recomputed FLOPs of each call, in order of first call.
         self._first_pass: dict[str, int] = {}  # In which each was called.
-        self._in_own_ddp: MutableMapping[nn.Module, bool] = by_module()
+        self._in_own_ddp: MutableMapping[nn.Module, bool] = by_identity()
         self._largest_optimizer = 0
 
     def note_model(self, name: str, model: nn.Module, called: nn.Module, node: ModuleNode) -> None:

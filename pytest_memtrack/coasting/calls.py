@@ -16,7 +16,7 @@ from torch.fx import GraphModule
 from ..ledger.records import Allocation
 from ..patches import Patches
 from ..torchlib import engine, private
-from ..torchlib.private import by_module, uncompiled, uncompiled_wrapper
+from ..torchlib.private import by_identity, uncompiled, uncompiled_wrapper
 from ..torchlib.storages import autograd_nodes
 from ..tracking.hooks import install
 from .arguments import Call
@@ -83,7 +83,7 @@ class Calls:
         self._gradients, self._chores = gradients, Chores(gradients)
         self._has_skipped = False
         self._thread = threading.get_ident()
-        self._models: MutableMapping[nn.Module, _Model] = by_module()
+        self._models: MutableMapping[nn.Module, _Model] = by_identity()
         self._awaiting_backward = weakref.WeakSet[Recording]()
         self._in_backward: list[Recording] = []
         self._finished: list[Recording] = []  # Each is judged at the next call, when its step has cleaned up.

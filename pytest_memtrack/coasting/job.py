@@ -15,7 +15,7 @@ from ..patches import Patches
 from ..results import Finding
 from ..simulation.ops.mode import the_mode
 from ..simulation.session import Simulation
-from ..torchlib.private import by_module, uncompiled_wrapper
+from ..torchlib.private import by_identity, uncompiled_wrapper
 from ..tracker import Tracker
 from .calls import Calls
 from .gauge import Gauge
@@ -59,7 +59,7 @@ class WholeJob:
         self._shrinking = Shrinking(self._run, stop) if RAISING in ways else None
         self._skipped = self._all_calls = 0
         self._doing = ""
-        self._trained: MutableMapping[nn.Module, bool] = by_module()
+        self._trained: MutableMapping[nn.Module, bool] = by_identity()
         self._surprised = self._may_shrink = False
         self._calls.install(patches)
         if self._skips:

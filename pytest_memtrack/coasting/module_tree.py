@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
-from ..torchlib.private import by_module, dict_version
+from ..torchlib.private import by_identity, dict_version
 from .named_state import class_of, users_classes
 from .nesting import SCALARS
 
@@ -80,7 +80,7 @@ class _Plan:
         )
 
 
-_plans: MutableMapping[nn.Module, _Plan] = by_module()
+_plans: MutableMapping[nn.Module, _Plan] = by_identity()
 
 
 def read_tree(root: nn.Module) -> Tree:

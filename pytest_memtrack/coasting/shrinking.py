@@ -23,7 +23,7 @@ from ..simulation.gpu.allocator import CachingAllocator
 from ..simulation.gpu.blocks import Block
 from ..simulation.state import Run
 from ..sizes import format_size
-from ..torchlib.private import by_module
+from ..torchlib.private import by_identity
 from . import stack
 
 _DEPTH = 3  # As far as `trainer.datamodule.hparams["batch_size"]`.
@@ -78,7 +78,7 @@ class Shrinking:
         self.batches: tuple[_Shapes, _Shapes] | None = None  # The first that failed, and the latest try.
         self.is_working = False  # The script has got work done since the last error.
         self._run, self._give_up = run, give_up
-        self._latest: MutableMapping[nn.Module, _Shapes] = by_module()
+        self._latest: MutableMapping[nn.Module, _Shapes] = by_identity()
         self._changes: list[tuple[int, int]] | None = None  # To integers, by the handler of the last error.
 
     @property

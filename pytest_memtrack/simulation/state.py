@@ -54,8 +54,8 @@ class Run:
     def __init__(self, card: Card | None) -> None:
         self.card = card  # None simulates a CPU.
         self.ops = 0
-        self.device_was_set = False
-        self.float_bytes_read = 0  # Of large tensors in safetensors files.
+        self.cuda_started = False
+        self.floats_read: dict[object, int] = {}  # The sizes of large tensors from safetensors files.
         self.notes: dict[str, str] = {}  # By topic, so that each is said once.
         self.importing_at_refusal: set[str] = set()  # The packages whose real import asked for a GPU.
         self.overflows: dict[int, Overflow] = {}

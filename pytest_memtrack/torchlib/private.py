@@ -227,6 +227,6 @@ def _set_compile_strategy(function: F, callees: Any) -> F:
     return function
 
 
-def by_module() -> MutableMapping[Any, Any]:
+def by_identity() -> MutableMapping[Any, Any]:
     """A weak dictionary that goes by identity. A torchmetrics module's hash changes with its state."""
     return WeakIdKeyDictionary()

@@ -147,8 +147,8 @@ def test_each_rank_has_its_own_place_under_slurm(command):
 
 
 @pytest.mark.parametrize(
-    ("first", "status"), [("", Status.FITS), ("torch.cuda.set_device(0)", Status.DOES_NOT_FIT)]
+    ("first", "status"), [("", Status.FITS), ("torch.cuda.get_device_name()", Status.DOES_NOT_FIT)]
 )
-def test_a_device_mesh_picks_the_ranks_card_unless_the_script_has(command, first, status):
+def test_a_device_mesh_picks_the_ranks_card_unless_cuda_has_started(command, first, status):
     body = f"{first}\ndist.init_device_mesh('cuda', (ranks,)); held = hold(50)"
     assert run(command, body, ranks=2)[0].status == status

@@ -452,22 +452,22 @@ def test_many_integers_on_the_host_are_known():
 
 class Shards(torch.utils.data.IterableDataset):
     def __iter__(self):
-        info = torch.utils.data.get_worker_info()
-        for row in self.rows[info.id :: info.num_workers]:
-            yield torch.utils.data.default_collate([row, row])
+        seed = torch.utils.data.get_worker_info().seed % 1000
+        return (torch.utils.data.default_collate([row, row + seed]) for row in self.rows)
 
 
 def open_rows(worker_id):
     torch.manual_seed(123)
-    torch.utils.data.get_worker_info().dataset.rows = torch.arange(4)
+    torch.set_grad_enabled(False)
+    torch.utils.data.get_worker_info().dataset.rows = torch.arange(5)[worker_id::2]
 
 
-def test_a_data_set_finds_itself_in_a_worker_that_was_initialised():
+def test_a_loaders_workers_give_the_batches_of_real_ones_and_leave_no_trace():
     def program():
         torch.manual_seed(0)
-        loader = torch.utils.data.DataLoader(Shards(), 2, num_workers=1, worker_init_fn=open_rows)
-        batches = [(batch.tolist(), torch.utils.data.get_worker_info()) for batch in loader]
-        return batches, vars(loader.dataset), torch.randperm(9).tolist()
+        loader = torch.utils.data.DataLoader(Shards(), 2, num_workers=2, worker_init_fn=open_rows)
+        batches = [(batch.tolist(), torch.utils.data.get_worker_info()) for _ in range(2) for batch in loader]
+        return batches, vars(loader.dataset), torch.is_grad_enabled(), torch.randperm(9).tolist()
 
     real = program()
     with Simulation():

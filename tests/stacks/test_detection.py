@@ -3,7 +3,7 @@
 import pytest
 import torch
 from PIL import Image
-from torchvision.io import decode_image
+from torchvision.io import decode_png, read_file
 from torchvision.models import detection
 
 from ..simulation.refusals import refused
@@ -62,5 +62,5 @@ def test_with_no_assumption_it_names_the_line_and_the_argument():
 @pytest.mark.mem_simulate("cuda")
 def test_an_image_is_decoded_for_real(tmp_path):
     Image.new("RGB", (40, 30), (7, 8, 9)).save(tmp_path / "a.png")
-    image = decode_image(str(tmp_path / "a.png")).cuda()
+    image = decode_png(read_file(str(tmp_path / "a.png"))).cuda()
     assert (image.shape, image[:, 0, 0].tolist()) == ((3, 30, 40), [7, 8, 9])

@@ -17,7 +17,7 @@ from ...engine.extensions import Extension, of_group
 from ...engine.traces import Traces
 from ...errors import MemtrackError
 from ...measurement import Measurement
-from ...patches import Patches
+from ...patches import Patches, restore_environment
 from .. import child
 from ..config.markers import marker_arguments, one_of
 from .base import EXTENSIONS, start_with_test
@@ -147,17 +147,11 @@ def _setting(item: pytest.Item) -> object:
 def _make_group(item: pytest.Item, group: Group, stack: ExitStack) -> None:
     rank, context = _group_context(item, group)
     if group.backend == "fake" and child.assignment(item.config) is None:
-        stack.callback(_restore_environment, dict(os.environ))  # Libraries keep their state there too.
+        stack.callback(restore_environment, dict(os.environ))  # Libraries keep their state there too.
         item.config.stash[_TRACES] = Traces(stack.enter_context(Patches()))
     stack.enter_context(context)
     played = (group.rank if isinstance(group.rank, int) else rank) if group.backend == "fake" else None
     item.stash.setdefault(EXTENSIONS, {})[MARKER] = of_group(group.world_size, rank, played)
-
-
-def _restore_environment(before: dict[str, str]) -> None:
-    for name in os.environ.keys() - before.keys():
-        del os.environ[name]
-    os.environ.update(before)
 
 
 def _group_context(item: pytest.Item, group: Group) -> tuple[int | None, AbstractContextManager[Any]]:

@@ -203,7 +203,7 @@ def _stream_id(index: int) -> int:
 def _reaching(switch: Callable[[int], Any]) -> Callable[[int], Any]:
     def switch_device(index: int) -> Any:
         reach(index)
-        Current.run.device_was_set = True
+        Current.run.cuda_started = True
         return switch(index)
 
     return switch_device

@@ -200,16 +200,14 @@ class SimulationMode(FakeTensorMode):
         except TypeError:
             entry = key = None
         if entry is None:
-            if not inputs and host_kernels.can_run(op, args, kwargs, inputs):  # Such as reading a file.
+            if host_kernels.can_run(op, args, kwargs, inputs):  # On meta tensors, a decoder would crash.
                 return data_shapes.on_values(op, args, kwargs, inputs)
             try:
                 entry = self._learn(op, args, kwargs, inputs, key)
             except _DEPENDS_ON_DATA:
                 return data_shapes.run(self, op, args, kwargs, inputs)
             except host_kernels.NoShapes as error:
-                if not host_kernels.can_run(op, args, kwargs, inputs):
-                    raise host_kernels.refusal(op, error) from None
-                return data_shapes.on_values(op, args, kwargs, inputs)
+                raise host_kernels.refusal(op, error) from None
         plan, allocates = entry
         charge = scratch.begin(op, args, kwargs) if op.name in scratch.RULES else None
         if op.accumulates and isinstance(plan, New) and _in_place_for_real(op, args):

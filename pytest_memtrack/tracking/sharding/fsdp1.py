@@ -13,7 +13,7 @@ from torch import nn
 
 from ...measurement import UNREDUCED_GRADIENT
 from ...torchlib.c10d import cut
-from ...torchlib.private import by_module
+from ...torchlib.private import by_identity
 from .collectives import Collectives
 from .probe import Probe
 from .watcher import Watcher
@@ -31,7 +31,7 @@ class _Shares:
         ranks = handle.world_size if handle.uses_sharded_strategy else 1
         views = cut(shard, [numel // ranks for numel in flat._numels])
         self.storage = shard.untyped_storage()
-        self.views: MutableMapping[nn.Module, dict[str, torch.Tensor]] = by_module()
+        self.views: MutableMapping[nn.Module, dict[str, torch.Tensor]] = by_identity()
         for info, view in zip(flat._param_infos, views, strict=True):
             self.views.setdefault(info.module, {})[info.param_name] = view
         for tied in flat._shared_param_infos:
@@ -49,7 +49,7 @@ class FSDP1Watcher(Watcher):
         # By FSDP's handle, so that the views go when the shard does.
         self._shares = weakref.WeakKeyDictionary[Any, _Shares]()
         # The handles of the units that a module is, or has parameters in.
-        self._handles: MutableMapping[nn.Module, weakref.WeakSet[Any]] = by_module()
+        self._handles: MutableMapping[nn.Module, weakref.WeakSet[Any]] = by_identity()
 
     def patch(self, library: ModuleType) -> None:
         self._state_type = library._FSDPState

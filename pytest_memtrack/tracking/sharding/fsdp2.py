@@ -13,7 +13,7 @@ from torch import nn
 
 from ...measurement import UNREDUCED_GRADIENT, UNUSED_PREFETCH
 from ...torchlib import features
-from ...torchlib.private import by_module
+from ...torchlib.private import by_identity
 from .collectives import Collectives
 from .probe import Probe
 from .watcher import Watcher
@@ -25,7 +25,7 @@ class FSDP2Watcher(Watcher):
     def __init__(self, probe: Probe, collectives: Collectives) -> None:
         super().__init__(probe, collectives)
         # For each module, FSDP's records of its parameters by name.
-        self._managed: MutableMapping[nn.Module, weakref.WeakValueDictionary[str, Any]] = by_module()
+        self._managed: MutableMapping[nn.Module, weakref.WeakValueDictionary[str, Any]] = by_identity()
 
     def patch(self, library: ModuleType) -> None:
         self.around(library.FSDPParamGroup, "unshard", self._gathering)

@@ -149,7 +149,7 @@ class _File:
     """Stands in for `safetensors.safe_open`."""
 
     def __init__(self, library: Any, file: IO[bytes], device: Any, *, as_arrays: bool = False) -> None:
-        self._file, self.as_arrays = file, as_arrays
+        self._file, self.name, self.as_arrays = file, getattr(file, "name", None), as_arrays
         length = int.from_bytes(self._file.read(LENGTH_BYTES), "little")
         self._entries: dict[str, Any] = json.loads(self._file.read(length))
         self._metadata: dict[str, str] | None = self._entries.pop(METADATA, None)
@@ -195,12 +195,13 @@ class _File:
         return file_data.reader(self._file, self._start + start, end - start)
 
 
-def _within_budget(read: Callable[[], Tensor | None]) -> Tensor | None:
+def _within_budget(read: Callable[[], Tensor | None], key: object, size: int) -> Tensor | None:
     """Floats in this format are nearly always weights, all of which a check for NaN would load."""
-    if Current.run.float_bytes_read >= _MOST_FLOAT_BYTES_READ or (data := read()) is None:
+    sizes = Current.run.floats_read
+    if key not in sizes and sum(sizes.values()) >= _MOST_FLOAT_BYTES_READ:
         return None
-    Current.run.float_bytes_read += data.nbytes
-    return data
+    sizes[key] = size
+    return read()
 
 
 class _Slice:
@@ -230,7 +231,8 @@ class _Slice:
                 values.remember(tensor, known.view(shape)[index], Certainty.EXACT)
             elif end > start and (read := self._file.reader(start, end)):
                 dtype = self._dtype
-                read = partial(_within_budget, read) if values.is_float(tensor) else read
+                if values.is_float(tensor):
+                    read = partial(_within_budget, read, (self._file.name, start), end - start)
                 later = Lazy(lambda data: data.view(dtype).view(shape)[index], [Lazy(read)])
                 values.assign(tensor, later, Certainty.SAMPLED, any_size=True)
         return tensor.numpy() if self._file.as_arrays else tensor.to(self._file.device)

@@ -27,7 +27,7 @@ class Export(SimulationAdapter):
         self.patches.add(torch.ops.aten, "tracer", _trace_convolutions)
 
 
-def _save_nothing(program: object, f: Any, *args: Any, **kwargs: Any) -> None:
+def _save_nothing(program: object = None, f: Any = None, *args: Any, **kwargs: Any) -> None:
     """torch would read the weights' memory directly."""
     Current.run.notes["export"] = (
         "An exported model was saved as an empty file, since it has no weights to write."

@@ -15,6 +15,7 @@ from ....runtime.frames import calling_lines
 from ....torchlib.engine import around_backward
 from ....torchlib.fakes import is_fake
 from ....torchlib.ops import Args, Kwargs, Op
+from ....torchlib.private import by_identity
 from ...values import values
 from ...values.backing import backing
 from ...values.caveats import Basis, Caveats
@@ -33,7 +34,7 @@ class Optimizers(SimulationAdapter):
     def patch(self, library: ModuleType) -> None:
         self._idle: dict[str, _Idle] = {}  # By the topic of its note.
         # The ids of each one's tensors. `swap_tensors` refuses a tensor that has a weak reference.
-        self._listed = weakref.WeakKeyDictionary[Optimizer, set[int]]()
+        self._listed = by_identity()
         self._made = 0
         self._any_stepped = False
         self.patches.wrap(Optimizer, "add_param_group", self._watching)
