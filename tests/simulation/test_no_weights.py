@@ -189,3 +189,20 @@ def test_the_newer_dtypes_load_and_save(tmp_path):
         assert {n: (t.dtype, t.shape) for n, t in loaded.items()} == {
             n: (t.dtype, t.shape) for n, t in tensors.items()
         }
+
+
+@pytest.mark.parametrize("fetched", [False, True])
+@pytest.mark.parametrize("name", ["w.safetensors", "w.bin"])
+def test_loaded_weights_are_equal_only_if_they_are_so_in_the_file(tmp_path, name, fetched):
+    """transformers asks, to decide whether a head is tied. Flan-T5's is not, whatever its config says."""
+    embedding, head = torch.randn(2, 512, 64).unbind()
+    tensors = {"embedding": embedding.clone(), "head": head.clone()}
+    tensors["tied"] = tensors["embedding"] if name == "w.bin" else embedding.clone()
+    data = saved(tensors) if name == "w.bin" else safetensors.torch.save(tensors)
+    if fetched:
+        data = headers.stand_in(name, len(data), lambda start, end, data=data: data[start:end])
+    (tmp_path / name).write_bytes(data)
+    with Simulation():
+        loaded = (torch.load if name == "w.bin" else safetensors.torch.load_file)(tmp_path / name)
+        weights = {key: torch.nn.Parameter(value.bfloat16()) for key, value in loaded.items()}
+        assert [torch.equal(weights["embedding"], weights[key]) for key in ("tied", "head")] == [True, False]

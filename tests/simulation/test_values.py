@@ -423,7 +423,7 @@ def test_weights_that_are_trained_differ():
     """As Lightning's fine-tuning callbacks ask, before they add a layer that they have unfrozen."""
     with Simulation():
         first, second = (torch.nn.Linear(4, 4).weight for _ in range(2))
-        assert torch.equal(first, second)  # As when a checkpoint holds a tied weight twice.
+        assert torch.equal(first, second)
         _optimizer = torch.optim.SGD([first])
         torch.utils.swap_tensors(first, torch.nn.Parameter(first.detach()))  # As FSDP's offloading does.
         assert [torch.equal(each, first) for each in (first, first.data, second)] == [True, True, False]

@@ -27,6 +27,10 @@ _COPIES = frozenset({"_to_copy", "clone", "_pin_memory"})
 
 def follow(op: Op, args: Args, kwargs: Kwargs, inputs: Sequence[Tensor], result: Any) -> None:
     """Bring values up to date after an op that is not a view."""
+    if op.name in _COPIES or op.name == "copy_":
+        source = args[op.name == "copy_"]
+        if is_fake(source) and is_fake(result) and (fingerprint := backing(source).fingerprint) is not None:
+            backing(result).fingerprint = fingerprint
     if op.name in _COPIES and _is_blank(args[0]):
         backing(result).blank = True
         return

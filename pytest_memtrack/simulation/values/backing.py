@@ -47,6 +47,7 @@ class Backing:
     blank = False  # Nothing has been written to it, so a write to one part loses nothing.
     shared = False  # A NumPy array has its contents.
     weights = False
+    fingerprint: object = None  # Of what it was loaded from. Copies keep it, and other data has another.
     size = 0
     pinned = False
     host: HostBlock | None = None

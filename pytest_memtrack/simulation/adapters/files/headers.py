@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 from typing import Any
 
-from .safetensors import LENGTH_BYTES, METADATA, Entry, without_weights
+from .safetensors import LENGTH_BYTES, METADATA, Entry, sample_span, without_weights
 from .serialization import MOST_BYTES_KEPT, STAND_IN_RECORD
 
 # Given a start and an end. It returns None if the server can send only the start of a file.
@@ -20,6 +20,7 @@ Span = tuple[int, int]
 SUFFIXES = (".safetensors", ".bin", ".pt", ".pth", ".pth.tar", ".ckpt")
 # The Hub limits requests, and a large model has thousands of small tensors between its large ones.
 _MOST_REQUESTS_FOR_FLOATS = 64
+_MOST_SAMPLES = 8
 _PARALLEL_REQUESTS = 8
 _MOST_HEADER_BYTES = 100_000_000  # As in safetensors.
 _ZIP_START = b"PK\3\4"
@@ -48,12 +49,30 @@ def _of_safetensors(length: int, size: int, read: Read) -> bytes | None:
     small = {name: span for name, span in spans.items() if 0 < span[1] - span[0] <= MOST_BYTES_KEPT}
     # Programs branch on integers, such as step counts and the description of a quantized weight.
     integers = [span for name, span in small.items() if header[name]["dtype"].startswith(("I", "U", "BOOL"))]
-    data = _read_spans(read, integers, set(small.values()) - set(integers))
+    samples = {name: sample_span(*spans[name]) for name in _may_be_tied(header) if name not in small}
+    data = _read_spans(read, [*integers, *samples.values()], set(small.values()) - set(integers))
     entries = {
-        name: Entry(header[name]["dtype"], header[name]["shape"], data.get(span, b""))
+        name: Entry(
+            header[name]["dtype"],
+            header[name]["shape"],
+            data.get(span, b""),
+            data.get(samples.get(name, (0, 0)), b""),
+        )
         for name, span in sorted(spans.items(), key=lambda item: item[1])
     }
     return without_weights(entries, metadata)
+
+
+def _may_be_tied(header: dict[str, Any]) -> list[str]:
+    """Embeddings and heads have a row for each token, which is more than any layer's matrix has."""
+    rows = {
+        name: each["shape"][0]
+        for name, each in header.items()
+        if len(each["shape"]) == 2 and all(each["shape"])
+    }
+    most = max(rows.values(), default=0)
+    names = [name for name, count in rows.items() if count == most]
+    return names if len(names) <= _MOST_SAMPLES else []
 
 
 def _of_torch_zip(size: int, read: Read) -> bytes | None:

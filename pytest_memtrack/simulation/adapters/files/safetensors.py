@@ -28,6 +28,7 @@ from .serialization import MOST_BYTES_KEPT, from_bytes
 
 MARK = "saved by a pytest-memtrack simulation, so it holds no weights"
 _HEAD_BYTES = 4096
+_SAMPLE_BYTES = 64
 _MOST_FLOAT_BYTES_READ = 2**28
 METADATA = "__metadata__"
 LENGTH_BYTES = 8
@@ -105,6 +106,13 @@ class Entry(NamedTuple):
     dtype: str
     shape: list[int]
     data: bytes = b""  # Empty if its values are unknown.
+    sample: bytes = b""  # Of a large tensor, from `sample_span`.
+
+
+def sample_span(start: int, end: int) -> tuple[int, int]:
+    """Bytes that tell a tensor from another. Not the first, since a padding token's row is often zero."""
+    middle = (start + end) // 2
+    return middle, min(end, middle + _SAMPLE_BYTES)
 
 
 def entry_of(library: Any, tensor: Tensor, data: bytes = b"") -> Entry:
@@ -127,6 +135,7 @@ def without_weights(entries: dict[str, Entry], metadata: dict[str, str] | None) 
             "simulated_dtype": entry.dtype,
             "shape": entry.shape,
             "data_offsets": offsets,
+            **({"sample": entry.sample.hex()} if entry.sample else {}),
         }
     if metadata is not None:
         header[METADATA] = metadata
@@ -179,7 +188,7 @@ class _File:
         if name not in self._entries:
             raise sys.modules["safetensors"].SafetensorError(f"File does not contain tensor {name}")
         entry = self._entries[name]
-        return _Slice(self, entry, _dtypes(self._library)[entry.get("simulated_dtype", entry["dtype"])])
+        return _Slice(self, name, entry, _dtypes(self._library)[entry.get("simulated_dtype", entry["dtype"])])
 
     def get_tensor(self, name: str) -> Any:
         return self.get_slice(name)[...]
@@ -207,8 +216,8 @@ def _within_budget(read: Callable[[], Tensor | None], key: object, size: int) ->
 class _Slice:
     """One tensor of a file, of which any part can be loaded."""
 
-    def __init__(self, file: _File, entry: dict[str, Any], dtype: torch.dtype) -> None:
-        self._file, self._entry, self._dtype = file, entry, dtype
+    def __init__(self, file: _File, name: str, entry: dict[str, Any], dtype: torch.dtype) -> None:
+        self._file, self._name, self._entry, self._dtype = file, name, entry, dtype
 
     def get_shape(self) -> list[int]:
         return list(self._entry["shape"])
@@ -225,6 +234,8 @@ class _Slice:
             part = whole[index]
         tensor = torch.empty(part.shape, dtype=self._dtype, device=values.CPU)
         backing(tensor).forget()
+        sample = self._file.read(*sample_span(start, end)).hex() or self._entry.get("sample")
+        backing(tensor).fingerprint = sample or self._name
         with no_modes():
             if 0 < end - start <= MOST_BYTES_KEPT:
                 known = from_bytes(self._file.read(start, end), self._dtype)

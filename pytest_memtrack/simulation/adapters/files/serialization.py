@@ -176,6 +176,7 @@ def _allocate(storage: Any, dtype: torch.dtype) -> Tensor:
     size, load = storage.nbytes(), _LOAD.get()
     tensor = torch.empty(size // dtype.itemsize, dtype=dtype, device=mapped_device(storage._fake_device))
     backing(tensor).forget()
+    backing(tensor).fingerprint = getattr(storage, "_checkpoint_offset", None)
     if size and (data := vars(storage).get("saved_bytes") or (load and load.bytes_of(storage, dtype))):
         if size <= MOST_BYTES_KEPT:
             values.assign(tensor, Lazy(lambda raw: raw.view(dtype), [data]), Certainty.EXACT)

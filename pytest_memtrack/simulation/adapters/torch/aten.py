@@ -12,7 +12,7 @@ from ....runtime.adapter import handles
 from ....torchlib.fakes import is_fake, is_simulated
 from ....torchlib.ops import Args, Kwargs, Op
 from ...values import placeholders, values
-from ...values.backing import Certainty
+from ...values.backing import Certainty, backing
 from ...values.caveats import Caveats
 from ..base import SimulationAdapter
 
@@ -42,6 +42,11 @@ class CoreOps(SimulationAdapter):
 
     @handles("equal", "allclose")
     def _compare(self, op: Op, args: Args, kwargs: Kwargs) -> Any:
+        # transformers ties two weights that it has loaded only if they are equal.
+        if op.name == "equal" and not any(map(values.certainty, args)) and all(map(is_fake, args)):
+            first, second = (backing(tensor).fingerprint for tensor in args)
+            if first is not None and second is not None:
+                return first == second and args[0].shape == args[1].shape
         if all(map(values.is_known, args[:2])) or not any(is_fake(tensor) for tensor in args[:2]):
             Caveats.current.rely_on(values.grounds(args[:2]))
             return values.evaluate(op, args, kwargs)
