@@ -44,10 +44,11 @@ def test_a_file_of_any_size_loads_by_its_header(tmp_path):
 def test_a_check_of_every_weight_reads_only_the_first_and_none_is_saved_again(tmp_path, monkeypatch):
     monkeypatch.setattr("pytest_memtrack.simulation.adapters.files.safetensors._MOST_FLOAT_BYTES_READ", 2**20)
     save_file({name: torch.full((2**17,), 5.0) for name in "abcd"}, tmp_path / "w.safetensors")
-    with Simulation():
+    with Simulation() as simulation:
         state = load_file(tmp_path / "w.safetensors")
         torch.save(state, tmp_path / "again.pt")
         assert [each.max().item() for each in state.values()] == [5, 5, 1, 1]
+    assert "After 1.00 MiB" in simulation.notes[-1]
     assert (tmp_path / "again.pt").stat().st_size < 4096
 
 

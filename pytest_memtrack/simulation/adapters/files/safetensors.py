@@ -17,6 +17,7 @@ from typing import IO, Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ....sizes import format_size
 from ....torchlib.private import no_modes
 from ...state import Current, simulating
 from ...values import file_data, values
@@ -208,6 +209,10 @@ def _within_budget(read: Callable[[], Tensor | None], key: object, size: int) ->
     """Floats in this format are nearly always weights, all of which a check for NaN would load."""
     sizes = Current.run.floats_read
     if key not in sizes and sum(sizes.values()) >= _MOST_FLOAT_BYTES_READ:
+        Current.run.notes["safetensors"] = (
+            f"After {format_size(_MOST_FLOAT_BYTES_READ)}, large tensors of floats in safetensors files "
+            "were taken for weights, and read as placeholders."
+        )
         return None
     sizes[key] = size
     return read()
