@@ -10,6 +10,7 @@ import sysconfig
 from collections.abc import Sequence
 
 from ..engine.job import Target
+from ..engine.launchers.cluster import SLURM_PROGRAMS
 from ..engine.target import why_not_a_script
 from .request import UsageError
 
@@ -29,7 +30,9 @@ def find_target(command: Sequence[str]) -> Target:
 def _script_or_program(name: str) -> tuple[str, str]:
     if not os.path.isfile(name):
         # This environment's programs come first, as they do in the run.
-        search = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+        search = os.pathsep.join(
+            [SLURM_PROGRAMS, sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]
+        )
         if program := shutil.which(name, path=search):
             return "program", program
         hint = "; set variables before memtrack, or with env" if "=" in name else ""

@@ -41,15 +41,17 @@ def variables(rank: int, world_size: int, ranks_per_node: int | None = None) -> 
 
 
 def scheduler_variables() -> dict[str, str]:
-    """What `variables` has set, under the names of a scheduler that has a task for each rank."""
-    values: dict[str, str] = {}
-    for size, names in _SCHEDULERS.items():
-        if os.environ.get(size) == os.environ["WORLD_SIZE"]:
-            values |= {
-                name: os.environ[ours]
-                for name, ours in zip(names, ("RANK", "LOCAL_RANK", "GROUP_RANK"), strict=False)
-            }
-    return values
+    """What `variables` has set, under the names of a scheduler that has a task for each rank or each node."""
+    rank, local_rank, node = (os.environ[name] for name in ("RANK", "LOCAL_RANK", "GROUP_RANK"))
+    places = {
+        os.environ["GROUP_WORLD_SIZE"]: (node, "0", node),
+        os.environ["WORLD_SIZE"]: (rank, local_rank, node),
+    }
+    return {
+        name: value
+        for size, names in _SCHEDULERS.items()
+        for name, value in zip(names, places.get(os.environ.get(size, ""), ()), strict=False)
+    }
 
 
 def defaults() -> dict[str, str]:

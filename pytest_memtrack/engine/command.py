@@ -30,6 +30,12 @@ _LEFT_RUNNING = (
     "The command ended while {name} was still running, so that job's figures are incomplete. "
     "Have the script wait for that process."
 )
+_COPIES = (
+    "srun starts {launch.tasks_per_node} copies of {name} on a node, which see the same GPUs, and it made no "
+    "process group.\n"
+    "If they are meant to be ranks, set RANK, LOCAL_RANK and WORLD_SIZE, or start one torchrun for a node.\n"
+    "If each picks its own GPU, give --ranks {launch.tasks}."
+)
 _STOPPED = "The rest of {name} was not run, since this job was cut. --steps 0 runs it all."
 
 
@@ -110,6 +116,8 @@ class Command:
             listener.output(f"memtrack: the error was: {error}\n", True)
             answer, files = self._run(replace(job, launch=replace(job.launch, gpus=gpus)), listener, outer)
             return stages.stating(answer, f"The script failed with one GPU, so it was shown {gpus}."), files
+        if _has_unseen_copies(first):
+            raise Unmeasurable(_COPIES.format(name=job.target.name, launch=job.launch))
         if stages.did_work(_verdicts(first)):
             self._import_paths[job.import_path] = None
         played, statements, unreported = {rank: first}, [], set[int]()
@@ -177,7 +185,7 @@ class Command:
         if not job.rank:
             verdicts = {r: _of_rank(v, r if len(reported) > 1 else None) for r, v in verdicts.items()}
         broke = any(each.measured.error or each.measured.interrupted for each in played.values())
-        if job.ranks and not job.launch.card_each and not broke:
+        if job.ranks and job.may_share_cards and not broke:
             visible = {rank: each.observed.visible_gpus for rank, each in played.items()}
             verdicts = sum_ranks(verdicts, job.launch.ranks_per_node or torchrun.RANKS_PER_NODE, visible)
         measured = {rank: replace(played[rank].measured, verdict=verdicts.get(rank)) for rank in reported}
@@ -208,7 +216,7 @@ def _verdicts(play: Play) -> list[Verdict]:
 def _restarted(job: Job, restart: Restart) -> Job:
     if restart.ranks > torchrun.MOST_RANKS:
         raise Unmeasurable(f"{restart.cause} asks for {restart.ranks:,} ranks, which is too many.")
-    per_node = restart.ranks_per_node or min(restart.ranks, torchrun.RANKS_PER_NODE)
+    per_node = restart.ranks_per_node or job.launch.usual_per_node(restart.ranks)
     launch = replace(job.launch, ranks_per_node=per_node, spawns=restart.spawns)
     return replace(job, ranks=restart.ranks, launch=launch)
 
@@ -221,6 +229,14 @@ def _lacked_gpus(play: Play) -> bool:
     return (
         was_told_one and bool(play.measured.error) and not (play.stages or stages.did_work(_verdicts(play)))
     )
+
+
+def _has_unseen_copies(play: Play) -> bool:
+    """Whether srun's other tasks, which are not played, may be using this one's card."""
+    job = play.task.job
+    may_share = job.launch.tasks_per_node > 1 and job.may_share_cards and not job.ranks
+    ended = not (play.measured.error or play.measured.interrupted)
+    return may_share and ended and any(n != "cpu" for v in _verdicts(play) for n in v.measurement.devices)
 
 
 def _of_rank(verdict: Verdict, rank: int | None) -> Verdict:

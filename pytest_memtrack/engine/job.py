@@ -70,6 +70,13 @@ class Launch:
     gpus: int | None = None  # How many a process can see.
     card_each: bool = False  # Each rank sees only its own card, as cuda:0.
     spawns: bool = False  # The ranks are workers that the script starts with a function.
+    tasks: int = 1  # The copies of the command that srun starts. They may be ranks, or one for each node.
+    tasks_per_node: int = 1
+    tasks_apart: bool = False  # No two of them see the same card.
+
+    def usual_per_node(self, ranks: int) -> int:
+        """For a job that does not say how many of its ranks a node has."""
+        return self.tasks_per_node if ranks == self.tasks else min(ranks, torchrun.RANKS_PER_NODE)
 
 
 @dataclass(frozen=True)
@@ -89,6 +96,12 @@ class Job:
     launch: Launch = field(default_factory=Launch)
     experiment: Experiment | None = None  # In a run for advice.
     simulated_packages: tuple[str, ...] = ()  # Installed ones that use the GPU as they are imported.
+
+    @property
+    def may_share_cards(self) -> bool:
+        """Whether cuda:0 is the same card for all the ranks on a node, or with no ranks, for its tasks."""
+        launch = self.launch
+        return not (launch.card_each or (launch.tasks_apart and self.ranks in (None, launch.tasks)))
 
     @property
     def import_path(self) -> tuple[str, ...]:

@@ -73,7 +73,7 @@ class OtherRanks:
             )
             return
         cards, local_rank = _cards(look), rank % self._per_node
-        may_share = local_rank > 0 and not job.launch.card_each
+        may_share = local_rank > 0 and job.may_share_cards
         shared = sorted(cards & _cards(first)) if may_share else []
         # A later rank on an earlier card: the node has fewer cards in use than ranks.
         is_crowded = all(card.isdecimal() and int(card) < local_rank for card in cards)

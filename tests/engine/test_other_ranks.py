@@ -142,8 +142,8 @@ def test_each_rank_has_its_own_place_under_slurm(command):
     line = "env SLURM_NTASKS={} SLURM_PROCID=0 SLURM_LOCALID=0 python job.py"
     assert command(line, {"job.py": script}, value=16, ranks=16)[0].status == Status.FITS
     assert "place 9 1" in command(line, value=16, ranks=16, rank=(9,))[1]
-    # With a task for each node, the variables are not a rank's.
-    assert "place 0 None" in command(line, value=2, ranks=16, rank=(9,))[1]
+    # With a task for each node, the variables are the node's.
+    assert "place 1 1" in command(line, value=2, ranks=16, rank=(9,))[1]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import shutil
 import signal
 import socket
 import subprocess
@@ -13,12 +14,17 @@ import tempfile
 from contextlib import suppress
 from multiprocessing.reduction import send_handle
 
+from ...distributed import torchrun
 from ...sandbox import inside
+from ...simulation.gpu.cards import find_card, parse_card
+from ...simulation.gpu.nccl import PCIE
 from ..channel import Channel
 from ..job import Job, Target
 from ..messages import Measured
 from ..stop import INTERRUPT, Stopped
 from ..target import exited_with
+from . import cluster
+from .cluster import nvidia_smi, slurm
 from .messages import Listening
 from .startup import sitecustomize
 
@@ -38,6 +44,7 @@ def listen(job: Job, channel: Channel) -> None:
     name = f"@memtrack-{secrets.token_hex(8)}" if sys.platform == "linux" else f"{tempfile.mkdtemp()}/socket"
     os.environ[sitecustomize.ADDRESS] = f"{password} {name}"
     _put_first("PATH", sysconfig.get_path("scripts"))  # As if this environment had been activated.
+    _stand_in_for_cluster(job)
     _put_first("PYTHONPATH", _STARTUP)
     # Shell scripts often replace PYTHONPATH. This archive is on every Python's path, and seldom exists.
     archive = f"python{sys.version_info.major}{sys.version_info.minor}.zip"
@@ -47,6 +54,20 @@ def listen(job: Job, channel: Channel) -> None:
         server.listen()
         channel.send(Listening(password, dict(os.environ)))
         send_handle(channel.connection, server.fileno(), 0)
+
+
+def _stand_in_for_cluster(job: Job) -> None:
+    os.environ[cluster.PYTHON] = sys.executable
+    # Lightning warns a script that finds an srun and was not started by it.
+    if job.target.kind == "program" or shutil.which("srun"):
+        _put_first("PATH", cluster.SLURM_PROGRAMS)
+    if job.gpu:
+        card = find_card(job.gpu, map(parse_card, job.cards))
+        count = job.launch.gpus or min(job.ranks or 1, torchrun.RANKS_PER_NODE)
+        link, capability = "SYS" if card.links == PCIE else "NV12", "{}.{}".format(*card.capability)
+        mib = (card.memory or 0) // 2**20
+        os.environ[nvidia_smi.CARDS] = f"{count} {link} {mib} {capability} {card.name}"
+        _put_first("PATH", cluster.GPU_PROGRAMS)
 
 
 def _put_first(variable: str, folder: str) -> None:
@@ -95,7 +116,9 @@ def _run(target: Target) -> Measured:
 def _interpreter(path: str) -> list[str]:
     """None for a binary. A script needs neither the permission to be executed nor a first line."""
     with open(path, "rb") as file:
-        start = file.read(4096)
+        start = file.read(2**16)
+    if slurm.directives(start.decode("utf-8-sig", "replace")):
+        return ["sbatch", "--quiet"]
     if start.startswith(b"#!"):
         return os.fsdecode(start[2:].partition(b"\n")[0]).strip().split(None, 1)
     return [] if b"\0" in start else ["bash"]

@@ -16,9 +16,10 @@ from typing import Any
 from ...distributed import torchrun
 from ...errors import MemtrackError
 from ...plain import from_plain
-from ..job import Job, Launch, Target
+from ..job import Job, Target
 from ..target import why_not_a_script
 from .children import VISIBLE_GPUS
+from .cluster import slurm
 from .messages import Listening
 from .startup.sitecustomize import ADDRESS
 
@@ -144,20 +145,27 @@ class Handovers:
             )
         changes = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
         changes.pop(ADDRESS, None)
-        launch = Launch(
-            changes, command.folder, command.files, gpus=job.launch.gpus, card_each=job.launch.card_each
-        )
+        launch = replace(job.launch, environment=changes, folder=command.folder, files=command.files)
+        launch = replace(launch, ranks_per_node=None, spawns=False)
         if job.gpu:  # A simulation hides the real GPUs, and takes only their number.
             typed = job.place.environment.get(VISIBLE_GPUS) if job.target.kind == "program" else None
             if visible := changes.pop(VISIBLE_GPUS, None) or typed:
                 launch = replace(launch, gpus=len(visible.split(",")))
-        ranks = job.ranks
+        ranks, has_cards_to_spare = job.ranks, job.launch.gpus != 1
+        if step := changes.pop(slurm.STEP, None):
+            tasks, per_node, has_own_cards = map(int, step.split())
+            # A wrapper may also show each task one card, if the node has more.
+            has_cards_to_spare = after.get("SLURM_GPUS_ON_NODE") != "1"
+            apart = bool(has_own_cards) or (launch.gpus == 1 and has_cards_to_spare)
+            launch = replace(launch, tasks=tasks, tasks_per_node=per_node, tasks_apart=apart)
+            if ranks == tasks and not command.is_launcher:
+                launch = replace(launch, ranks_per_node=per_node)
         if changes.get("WORLD_SIZE") and changes.keys() & {"RANK", "LOCAL_RANK"} and not command.is_launcher:
             ranks = _count(after, "WORLD_SIZE")
             # DeepSpeed sets only the second, and so leaves the first as this process has it.
             counted = next((each for each in ("LOCAL_SIZE", "LOCAL_WORLD_SIZE") if each in after), None)
-            per_node = _count(after, counted) if counted else min(ranks, torchrun.RANKS_PER_NODE)
-            card_each = launch.card_each or (launch.gpus == 1 and job.launch.gpus != 1 and per_node > 1)
+            per_node = _count(after, counted) if counted else launch.usual_per_node(ranks)
+            card_each = launch.card_each or (launch.gpus == 1 and has_cards_to_spare and per_node > 1)
             launch = replace(launch, ranks_per_node=per_node, card_each=card_each)
         if ranks:  # Each rank that is played gets its own.
             for name in torchrun.variables(0, 1):

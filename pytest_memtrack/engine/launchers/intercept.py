@@ -49,6 +49,7 @@ class Launchers:
         self._has_spawned = False
         self._files_before_training: str | None = None
         self._peers: dict[tuple[str, int], int] = {}  # By group, and rank within that.
+        Node.gpus = job.launch.gpus  # Before the tracker starts, which looks at every card.
 
     def target(self) -> Target:
         """A launcher's command was taken from rank 0, and may name that rank in an argument."""
@@ -63,7 +64,7 @@ class Launchers:
 
     def patch(self, patches: Patches) -> None:
         self._patches = patches
-        Node.gpus, Node.counted = self._job.launch.gpus, False
+        Node.counted = False
         os.register_at_fork(after_in_child=lambda: sitecustomize.watch_for_training(self._address, torch))
         patches.wrap(subprocess.Popen, "__init__", self._noting_ranks)
         for module in (torch.multiprocessing, sys.modules[_SPAWN]):

@@ -1,0 +1,151 @@
+"""Commands that are written for a cluster: Slurm's programs, and nvidia-smi."""
+
+import os
+
+import pytest
+
+from pytest_memtrack.engine.answer import Status
+from pytest_memtrack.engine.launchers.cluster import slurm
+
+from .test_launchers import FILES, MiB, parameters
+
+# As DINO and open_clip find their place. Each rank holds 50 of the card's 79 GiB.
+TASK = """
+import os, torch
+
+rank, local_rank, size = (int(os.environ[f"SLURM_{name}"]) for name in ("PROCID", "LOCALID", "NTASKS"))
+if "ALONE" not in os.environ:
+    torch.distributed.init_process_group("nccl", rank=rank, world_size=size)
+if "ONE_CARD" not in os.environ:
+    torch.cuda.set_device(local_rank)
+held = torch.empty(50 * 2**30, dtype=torch.uint8, device="cuda")
+print("task", rank, local_rank, size, os.environ["SLURM_NODEID"], torch.cuda.device_count())
+"""
+BATCH = """
+#!/bin/bash
+#SBATCH --job-name "my job"  # A comment.
+#SBATCH -N 3
+
+#SBATCH --ntasks-per-node=1 --exclusive
+#SBATCH --gres=gpu:h100:4
+##SBATCH --nodes=9
+set -euo pipefail
+#SBATCH --nodes=7
+nodes=($(scontrol show hostnames "$SLURM_JOB_NODELIST"))
+head=$(srun --nodes=1 --ntasks=1 -w "${nodes[0]}" hostname)
+[ "$SLURM_JOB_NAME ${#nodes[@]} $head" = "my job $SLURM_NNODES ${nodes[0]}" ]
+sbatch --dependency=afterany:$SLURM_JOB_ID "$0"
+srun -lu --kill-on-bad-exit -K1 torchrun --nnodes $SLURM_NNODES --nproc-per-node $(nvidia-smi -L | wc -l) \\
+    --rdzv-backend c10d --rdzv-endpoint $head:29500 train.py "$@"
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "place"),
+    [("job.sbatch a", "5 12 1 4 4 ['a']"), ("sbatch --nodes 2 --gres gpu:3 job.sbatch", "5 6 2 3 3 []")],
+)
+def test_a_batch_script_gives_torchrun_its_nodes_and_gpus(command, line, place):
+    answer, output = command(line, {**FILES, "job.sbatch": BATCH}, rank=(5,))
+    assert answer.status == Status.FITS, output
+    assert [each for each in output.splitlines() if each.startswith("place")] == [f"place {place}"]
+    assert parameters(answer) == 4 * MiB
+
+
+@pytest.mark.parametrize(
+    ("line", "options", "status", "words"),
+    [
+        ("-N3 --ntasks-per-node 4 --gpus-per-node 4", {"rank": (6,)}, Status.FITS, "task 6 2 12 1 4"),
+        ("-n2 --gres=gpu:2 --export=ALL,ONE_CARD=1", {}, Status.DOES_NOT_FIT, "uses cuda:0 too"),
+        ("-n2 --gres=gpu:1 --export=ALL,ONE_CARD=1", {}, Status.DOES_NOT_FIT, "uses cuda:0 too"),
+        ("-n2 --gpus-per-task=1 --export=ONE_CARD=1", {}, Status.FITS, "task 0 0 2 0 1"),
+        ("-n2 --gpus-per-task=1 --export=ONE_CARD=1,ALONE=1", {}, Status.FITS, "task 0 0 2 0 1"),
+        ("-n2 -G2 --export=ONE_CARD=1,ALONE=1", {}, Status.RAISED, "srun starts 2 copies of task.py"),
+        ("-n2 -G2 --export=ALONE=1", {"ranks": 2}, Status.FITS, "task 0 0 2 0 2"),
+    ],
+)
+def test_tasks_are_ranks_that_may_share_a_card(command, line, options, status, words):
+    answer, output = command(f"srun {line} python task.py", {"task.py": TASK}, **options)
+    assert (answer.status, words in output) == (status, True), output
+
+
+def test_the_ranks_of_one_task_may_share_its_card(command):
+    script = """
+        import torch
+        torch.distributed.init_process_group("nccl")
+        held = torch.empty(50 * 2**30, dtype=torch.uint8, device="cuda")
+    """
+    line = "srun -n2 --gpus-per-task=2 torchrun --nnodes 2 --nproc-per-node 2 task.py"
+    answer, output = command(line, {"task.py": script})
+    assert (answer.status, "uses cuda:0 too" in output) == (Status.DOES_NOT_FIT, True), output
+
+
+def test_a_wrapper_turns_tasks_into_ranks(command):
+    script = """
+        job=$(sbatch --parsable -n 12 -N 2 --gpus 12 <<'END'
+        #!/bin/bash
+        srun bash -c 'RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS python train.py'
+        END
+        )
+        [ "$job" = 1 ]
+    """
+    answer, output = command("submit.sh", {**FILES, "submit.sh": script}, rank=(7,))
+    assert (answer.status, "place 7 12 1 6 6" in output) == (Status.FITS, True), output
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("sbatch --array=0-3 --wrap 'python train.py'", "Name one, as in sbatch --array=0"),
+        ("srun -n1 : -n2 python train.py", "several programs or shapes"),
+        ("srun --nodes=two python train.py", "--nodes needs a number, and got 'two'"),
+        ("sbatch missing.sbatch", "No such file or directory"),
+    ],
+)
+def test_what_slurm_cannot_be_asked_is_named(command, line, words):
+    answer, output = command(line, FILES)
+    assert (answer.status, words in output, "place" in output) == (Status.RAISED, True, False), output
+
+
+def test_the_clusters_own_programs_never_run(command, tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    for name in ("srun", "sbatch", "scancel", "scontrol"):
+        (tmp_path / "bin" / name).write_text("#!/bin/sh\necho the real one\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    script = f"PATH=$PATH:{tmp_path / 'bin'}; scancel 7; scontrol requeue 7; srun python train.py"
+    answer, output = command("sbatch job.sh", {**FILES, "job.sh": script})
+    assert (answer.status, "the real one" in output) == (Status.FITS, False), output
+
+
+@pytest.mark.parametrize(
+    ("options", "shape"),
+    [
+        ("", (1, 1, 1, 0, 0)),
+        ("--nodes=2-4 --gres=gpu", (2, 2, 1, 1, 0)),
+        ("-n 16 --tasks-per-node 4 --gres=nvme:1,gpu:a100:4", (4, 16, 4, 4, 0)),
+        ("--gpus=h100:16 --gpus-per-task=2", (2, 8, 4, 8, 2)),
+        ("-N2 --gpus-per-node=4 --ntasks-per-gpu=1", (2, 8, 4, 4, 0)),
+        ("-N4 -n1 --ntasks-per-node=8", (1, 1, 1, 0, 0)),
+    ],
+)
+def test_options_give_nodes_tasks_and_gpus(options, shape):
+    assert slurm._shape(slurm._parse(options.split())[0]) == shape
+
+
+def test_a_list_of_hosts_is_spelled_out():
+    assert slurm._hostnames("a,gpu[09-10,3].x,b") == ["a", "gpu09.x", "gpu10.x", "gpu3.x", "b"]
+
+
+def test_nvidia_smi_lists_the_simulated_cards(command):
+    script = """
+        set -e
+        nvidia-smi topo -m
+        nvidia-smi --query-gpu=index,name,memory.total,power.draw --format=csv -i 1
+        torchrun --nproc-per-node $(nvidia-smi --query-gpu=count --format=csv,noheader | head -1) train.py
+    """
+    answer, output = command(
+        "go.sh", {**FILES, "go.sh": script}, gpu="Mine", cards=("Mine = 2GiB, 9.0",), ranks=2
+    )
+    assert answer.status == Status.FITS, output
+    assert "\tGPU0\tGPU1\nGPU0\t X \tNV12\n" in output
+    assert "index, name, memory.total [MiB], power.draw\n1, NVIDIA Mine, 2048 MiB, [N/A]\n" in output
