@@ -112,7 +112,7 @@ def test_the_clusters_own_programs_never_run(command, tmp_path, monkeypatch):
         (tmp_path / "bin" / name).write_text("#!/bin/sh\necho the real one\n")
         (tmp_path / "bin" / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
-    script = f"PATH=$PATH:{tmp_path / 'bin'}; scancel 7; scontrol requeue 7; srun python train.py"
+    script = f"PATH={tmp_path / 'bin'}:$PATH; scancel 7; scontrol requeue 7; srun python train.py"
     answer, output = command("sbatch job.sh", {**FILES, "job.sh": script})
     assert (answer.status, "the real one" in output) == (Status.FITS, False), output
 

@@ -61,6 +61,7 @@ def _stand_in_for_cluster(job: Job) -> None:
     # Lightning warns a script that finds an srun and was not started by it.
     if job.target.kind == "program" or shutil.which("srun"):
         _put_first("PATH", cluster.SLURM_PROGRAMS)
+        slurm.export_to_bash()
     if job.gpu:
         card = find_card(job.gpu, map(parse_card, job.cards))
         count = job.launch.gpus or min(job.ranks or 1, torchrun.RANKS_PER_NODE)

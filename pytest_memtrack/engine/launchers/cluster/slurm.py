@@ -107,6 +107,12 @@ def _shape(options: dict[str, str]) -> Shape:
     return Shape(nodes, tasks, per_node, on_node or math.ceil(gpus / nodes) or per_task * per_node, per_task)
 
 
+def export_to_bash() -> None:
+    """As functions, these programs outlast what `bash -l` and `module load` do to the PATH."""
+    for program in os.scandir(os.path.join(os.path.dirname(os.path.realpath(__file__)), "slurm-bin")):
+        os.environ[f"BASH_FUNC_{program.name}%%"] = f'() {{ {shlex.quote(program.path)} "$@"; }}'
+
+
 def _allocate(options: dict[str, str], name: str) -> None:
     for variable in [each for each in os.environ if each.startswith("SLURM_") or each == STEP]:
         del os.environ[variable]  # Those of a job that submits this one.
@@ -148,6 +154,7 @@ def _set(**values: object) -> None:
 def _run(command: list[str], **streams: int) -> NoReturn:
     if not command:
         _refuse("there is no command to run.")
+    export_to_bash()  # Again, since sh drops them.
     sys.exit(subprocess.call(command, close_fds=False, **streams))  # type: ignore[arg-type]
 
 
