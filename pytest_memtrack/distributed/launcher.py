@@ -31,8 +31,8 @@ def pose(patches: Patches, rank: int, world_size: int, ranks_per_node: int | Non
             asked = _checked(initialise, args, kwargs, rank, world_size)
             if not dist.is_initialized():
                 initialise("fake", store=undeclared.HashStore(), rank=rank, world_size=world_size)
-            if asked.get("backend"):
-                c10d.name_backend(dist.group.WORLD, asked["backend"])
+            unnamed = "undefined" if asked.get("device_id") is None else "nccl"  # As torch has it.
+            c10d.name_backend(dist.group.WORLD, asked.get("backend") or unnamed)
 
         return init_process_group
 

@@ -12,6 +12,7 @@ import torch
 import torch.distributed as dist
 
 from ..patches import Patches
+from . import c10d
 
 _LOAD_IN_ONE_THREAD = "HF_DEACTIVATE_ASYNC_LOAD"
 
@@ -64,7 +65,7 @@ def has_real_peers() -> bool:
     """Whether other processes expect this one to make as many collective calls as they do."""
     if not (dist.is_available() and dist.is_initialized()):
         return False
-    return dist.get_world_size() > 1 and "fake" not in dist.get_backend()
+    return dist.get_world_size() > 1 and not c10d.is_fake_group()
 
 
 def _has_gpu() -> bool:

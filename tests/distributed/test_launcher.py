@@ -46,6 +46,14 @@ def test_the_variables_put_eight_ranks_on_a_node():
     torch.ones(1)
 
 
+@pytest.mark.mem_distributed(8)
+@pytest.mark.parametrize(("card", "name"), [(None, "undefined"), (torch.device("cuda:0"), "nccl")])
+def test_a_backend_that_is_left_out_has_torchs_name_for_it(card, name):
+    init_process_group(device_id=card)
+    assert (dist.get_backend(), dist.get_backend(dist.new_group([0, 1]))) == (name, name)
+    torch.ones(1)
+
+
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="needs Linux")
 @pytest.mark.mem_distributed(8, rank=3)
 @pytest.mark.parametrize("backend", ["nccl", "gloo", "cpu:gloo,cuda:nccl", "mpi"])

@@ -483,6 +483,15 @@ def test_a_count_can_be_printed_with_a_percent_sign():
             int(count.item())
 
 
+def test_a_guessed_label_picks_one_item_and_sets_no_size():
+    with Simulation() as simulation:
+        label, confusion = (unknown(8) > 0).sum().item() * 0, np.zeros((3, 3))
+        confusion[label, 2] += 1
+        assert (confusion.sum(), ["cat", "dog"][label], simulation.refusal) == (1, "cat", None)
+        with pytest.raises(MemtrackError, match="has no data"):
+            ["cat", "dog"][:label]
+
+
 def test_a_bag_of_embeddings_has_a_sparse_gradient():
     def gradient():
         bag = nn.EmbeddingBag(100, 8, sparse=True)

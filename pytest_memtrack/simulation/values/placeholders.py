@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import dis
+import functools
 import math
 import numbers
 import operator
 import sys
 import threading
 import warnings
-from typing import Any, NoReturn
+from types import CodeType
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -140,6 +142,24 @@ def is_being_formatted() -> bool:
     return dis.opname[frame.f_code.co_code[frame.f_lasti]] in ("BINARY_OP", "BINARY_MODULO", "INPLACE_MODULO")
 
 
+def _picks_one_item() -> bool:
+    """For an `__index__`: whether it serves a subscript such as `names[label]`, on a line with no slice."""
+    frame = sys._getframe(2)
+    return Current.active and frame.f_lasti in _plain_subscripts(frame.f_code)
+
+
+@functools.lru_cache(maxsize=64)
+def _plain_subscripts(code: CodeType) -> frozenset[int]:
+    lines = {offset: line for start, end, line in code.co_lines() for offset in range(start, end, 2)}
+    steps = list(dis.get_instructions(code))
+    sliced = {lines[step.offset] for step in steps if "SLICE" in step.opname}
+    return frozenset(
+        step.offset
+        for step in steps  # From Python 3.14, a subscript is the binary operator "[]".
+        if (step.opname.endswith("_SUBSCR") or step.argrepr == "[]") and lines[step.offset] not in sliced
+    )
+
+
 def is_integer(tensor: Tensor) -> bool:
     return not is_float(tensor) and tensor.dtype is not torch.bool
 
@@ -168,7 +188,7 @@ class PlaceholderFloat(float):
 
 
 class PlaceholderInt:
-    """Prints, compares and adds up like an int, but refuses to become a size, an index or a loop count.
+    """Prints, compares and adds up like an int, but refuses to become a size or a loop count.
 
     It is not a subclass of int, because C code would then read it without asking.
     """
@@ -184,7 +204,10 @@ class PlaceholderInt:
     def __reduce_ex__(self, protocol: Any) -> Any:
         return PlaceholderInt, (self._value,)
 
-    def __index__(self) -> NoReturn:
+    def __index__(self) -> int:
+        if _picks_one_item():
+            Caveats.current.guessed()
+            return self._value
         raise needs_data(
             "this line takes a size, an index or a count from a value that was read from one", probed=True
         )
