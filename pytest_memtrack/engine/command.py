@@ -31,11 +31,12 @@ _LEFT_RUNNING = (
     "Have the script wait for that process."
 )
 _COPIES = (
-    "srun starts {launch.tasks_per_node} copies of {name} on a node, which see the same GPUs, and it made no "
-    "process group.\n"
-    "If they are meant to be ranks, set RANK, LOCAL_RANK and WORLD_SIZE, or start one torchrun for a node.\n"
-    "If each picks its own GPU, give --ranks {launch.tasks}."
+    "srun starts {tasks.per_node} copies of the command on a node, which see the same GPUs, and they are not "
+    "the ranks of one process group.\n"
+    "Give them RANK, LOCAL_RANK and WORLD_SIZE, or start one launcher with --ntasks-per-node=1.\n"
+    "If each is a job that picks its own GPU, give --ranks {tasks.count}."
 )
+_FIRST_TASK = "srun starts {tasks.count} tasks that make no process group. Only the first was played."
 _STOPPED = "The rest of {name} was not run, since this job was cut. --steps 0 runs it all."
 
 
@@ -116,8 +117,9 @@ class Command:
             listener.output(f"memtrack: the error was: {error}\n", True)
             answer, files = self._run(replace(job, launch=replace(job.launch, gpus=gpus)), listener, outer)
             return stages.stating(answer, f"The script failed with one GPU, so it was shown {gpus}."), files
-        if _has_unseen_copies(first):
-            raise Unmeasurable(_COPIES.format(name=job.target.name, launch=job.launch))
+        tasks, has_other_tasks = job.launch.tasks, _leaves_tasks_out(first)
+        if has_other_tasks and tasks.per_node > 1 and not tasks.apart:
+            raise Unmeasurable(_COPIES.format(tasks=tasks))
         if stages.did_work(_verdicts(first)):
             self._import_paths[job.import_path] = None
         played, statements, unreported = {rank: first}, [], set[int]()
@@ -132,6 +134,8 @@ class Command:
         else:
             (others := OtherRanks(first, play_quietly)).play()
             played, statements, unreported = others.played, others.statements, others.unreported
+        if has_other_tasks and (job.ranks or 1) == 1:
+            statements.append(_FIRST_TASK.format(tasks=tasks))
         answer = self._conclude(job, played, unreported)
         for statement in statements:
             answer = stages.stating(answer, statement)
@@ -231,12 +235,12 @@ def _lacked_gpus(play: Play) -> bool:
     )
 
 
-def _has_unseen_copies(play: Play) -> bool:
-    """Whether srun's other tasks, which are not played, may be using this one's card."""
+def _leaves_tasks_out(play: Play) -> bool:
+    """Whether the job used a GPU, and srun starts other copies of it that are not played as its ranks."""
     job = play.task.job
-    may_share = job.launch.tasks_per_node > 1 and job.may_share_cards and not job.ranks
-    ended = not (play.measured.error or play.measured.interrupted)
-    return may_share and ended and any(n != "cpu" for v in _verdicts(play) for n in v.measurement.devices)
+    if job.launch.tasks.count == 1 or job.tasks_are_ranks or play.measured.error or play.measured.interrupted:
+        return False
+    return any(name != "cpu" for verdict in _verdicts(play) for name in verdict.measurement.devices)
 
 
 def _of_rank(verdict: Verdict, rank: int | None) -> Verdict:

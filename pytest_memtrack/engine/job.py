@@ -60,6 +60,16 @@ class Gate:
 
 
 @dataclass(frozen=True)
+class Tasks:
+    """The copies of a command that srun starts. They may be ranks, launchers, or jobs of their own."""
+
+    count: int = 1
+    per_node: int = 1
+    apart: bool = False  # No two of them see the same card.
+    are_this: bool = False  # This job's process is one, and was not started by one.
+
+
+@dataclass(frozen=True)
 class Launch:
     """What the launchers and shell scripts above a job have set up for it. The engine fills this in."""
 
@@ -70,13 +80,11 @@ class Launch:
     gpus: int | None = None  # How many a process can see.
     card_each: bool = False  # Each rank sees only its own card, as cuda:0.
     spawns: bool = False  # The ranks are workers that the script starts with a function.
-    tasks: int = 1  # The copies of the command that srun starts. They may be ranks, or one for each node.
-    tasks_per_node: int = 1
-    tasks_apart: bool = False  # No two of them see the same card.
+    tasks: Tasks = Tasks()
 
     def usual_per_node(self, ranks: int) -> int:
         """For a job that does not say how many of its ranks a node has."""
-        return self.tasks_per_node if ranks == self.tasks else min(ranks, torchrun.RANKS_PER_NODE)
+        return self.tasks.per_node if ranks == self.tasks.count else min(ranks, torchrun.RANKS_PER_NODE)
 
 
 @dataclass(frozen=True)
@@ -98,10 +106,14 @@ class Job:
     simulated_packages: tuple[str, ...] = ()  # Installed ones that use the GPU as they are imported.
 
     @property
-    def may_share_cards(self) -> bool:
-        """Whether cuda:0 is the same card for all the ranks on a node, or with no ranks, for its tasks."""
+    def tasks_are_ranks(self) -> bool:
         launch = self.launch
-        return not (launch.card_each or (launch.tasks_apart and self.ranks in (None, launch.tasks)))
+        return launch.tasks.are_this and self.ranks == launch.tasks.count and not launch.spawns
+
+    @property
+    def may_share_cards(self) -> bool:
+        """Whether cuda:0 is the same card for all the ranks on a node."""
+        return not (self.launch.card_each or (self.tasks_are_ranks and self.launch.tasks.apart))
 
     @property
     def import_path(self) -> tuple[str, ...]:

@@ -34,7 +34,7 @@ class OtherRanks:
         if len(self.played) > 1:
             self._state("since ranks send to one another, as the stages of a pipeline do")
         if all(map(_passed, self.played.values())) and not any(rank % self._per_node for rank in self.played):
-            self._look_at_a_last_rank()
+            self._look_at_a_last_rank(self._job.ranks or 1)
 
     def _follow_sends(self) -> None:
         """Each stage of a pipeline may be the largest. A ring of ranks that are alike is not walked round."""
@@ -55,10 +55,10 @@ class OtherRanks:
             else:
                 waiting += [(rank, peer) for peer in _few(play.observed.peers)]
 
-    def _look_at_a_last_rank(self) -> None:
+    def _look_at_a_last_rank(self, among: int) -> None:
         """Rank 0 cannot tell its own card from cuda:0, so another rank takes two steps."""
         job, first = self._job, self.played[0]
-        ranks = range((job.ranks or 1) - 1, 0, -1)
+        ranks = range(among - 1, 0, -1)
         rank = next((r for r in ranks if self._per_node == 1 or r % self._per_node), 0)
         if rank in self.played:
             return
@@ -71,6 +71,8 @@ class OtherRanks:
             self.statements.append(
                 f"Rank {rank} could not run alone, and is taken to be like rank 0: {reason}"
             )
+            if among > self._per_node:  # The command's arguments may hold for the first node only.
+                self._look_at_a_last_rank(self._per_node)
             return
         cards, local_rank = _cards(look), rank % self._per_node
         may_share = local_rank > 0 and job.may_share_cards

@@ -34,7 +34,7 @@ set -euo pipefail
 nodes=($(scontrol show hostnames "$SLURM_JOB_NODELIST"))
 head=$(srun --nodes=1 --ntasks=1 -w "${nodes[0]}" hostname)
 [ "$SLURM_JOB_NAME ${#nodes[@]} $head" = "my job $SLURM_NNODES ${nodes[0]}" ]
-sbatch --dependency=afterany:$SLURM_JOB_ID "$0"
+sbatch --dependency=afterany:$SLURM_JOB_ID "$0" "$@"
 srun -lu --kill-on-bad-exit -K1 torchrun --nnodes $SLURM_NNODES --nproc-per-node $(nvidia-smi -L | wc -l) \\
     --rdzv-backend c10d --rdzv-endpoint $head:29500 train.py "$@"
 """
@@ -59,7 +59,11 @@ def test_a_batch_script_gives_torchrun_its_nodes_and_gpus(command, line, place):
         ("-n2 --gres=gpu:1 --export=ALL,ONE_CARD=1", {}, Status.DOES_NOT_FIT, "uses cuda:0 too"),
         ("-n2 --gpus-per-task=1 --export=ONE_CARD=1", {}, Status.FITS, "task 0 0 2 0 1"),
         ("-n2 --gpus-per-task=1 --export=ONE_CARD=1,ALONE=1", {}, Status.FITS, "task 0 0 2 0 1"),
-        ("-n2 -G2 --export=ONE_CARD=1,ALONE=1", {}, Status.RAISED, "srun starts 2 copies of task.py"),
+        ("-n2 -G2 --export=ONE_CARD=1,ALONE=1", {}, Status.RAISED, "srun starts 2 copies"),
+        ("-n2 --gpus-per-task=1 --gpu-bind=verbose,none --export=ONE_CARD=1", {}, Status.DOES_NOT_FIT, "too"),
+        ("-n2 --ntasks-per-gpu=1 --export=ONE_CARD=1,ALONE=1", {}, Status.FITS, "Only the first was played"),
+        ("-n2 -G2 --export=ONE_CARD=1 env CUDA_VISIBLE_DEVICES=0", {}, Status.FITS, "task 0 0 2 0 1"),
+        ("-n4 -G2 --export=ONE_CARD=1 env CUDA_VISIBLE_DEVICES=0", {}, Status.DOES_NOT_FIT, "too"),
         ("-n2 -G2 --export=ALONE=1", {"ranks": 2}, Status.FITS, "task 0 0 2 0 2"),
     ],
 )
@@ -68,15 +72,54 @@ def test_tasks_are_ranks_that_may_share_a_card(command, line, options, status, w
     assert (answer.status, words in output) == (status, True), output
 
 
-def test_the_ranks_of_one_task_may_share_its_card(command):
-    script = """
-        import torch
-        torch.distributed.init_process_group("nccl")
-        held = torch.empty(50 * 2**30, dtype=torch.uint8, device="cuda")
-    """
-    line = "srun -n2 --gpus-per-task=2 torchrun --nnodes 2 --nproc-per-node 2 task.py"
-    answer, output = command(line, {"task.py": script})
+ON_ONE_CARD = """
+import sys, torch
+
+def work(local_rank=None, node=0):
+    place = {} if local_rank is None else {"rank": 2 * node + local_rank, "world_size": 4}
+    torch.distributed.init_process_group("nccl", **place)
+    held = torch.empty(50 * 2**30, dtype=torch.uint8, device="cuda")
+
+if sys.argv[1:]:
+    torch.multiprocessing.spawn(work, (int(sys.argv[1]),), nprocs=2)
+else:
+    work()
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "srun -n2 --gpus-per-task=2 torchrun --standalone --nproc-per-node 2 task.py",
+        "srun -N2 --gres=gpu:2 bash -c 'python task.py $SLURM_NODEID'",
+        "#SBATCH --gres=gpu:1\nfor rank in 0 1; do RANK=$rank WORLD_SIZE=2 python task.py; done",
+        "export CUDA_VISIBLE_DEVICES=0; srun -n2 --export=RANK=0,WORLD_SIZE=2 python task.py",
+    ],
+)
+def test_ranks_on_one_card_are_summed(command, script):
+    answer, output = command("go.sh", {"task.py": ON_ONE_CARD, "go.sh": script})
     assert (answer.status, "uses cuda:0 too" in output) == (Status.DOES_NOT_FIT, True), output
+
+
+def test_a_later_stage_of_the_same_script_is_run(command):
+    script = """
+        #SBATCH --array=0-3
+        WIDTH=$(( ${1:-1} * 1024 * SLURM_ARRAY_TASK_ID )) python train.py
+        SLURM_ARRAY_TASK_ID=2 sbatch "$0" 3
+    """
+    answer, output = command("env SLURM_ARRAY_TASK_ID=1 sbatch go.sh", {**FILES, "go.sh": script})
+    assert (parameters(answer), "submits itself again" in output) == (6 * 4 * MiB, True), output
+
+
+def test_a_real_allocation_does_not_shrink_the_job(command):
+    outer = "env SLURM_JOB_ID=77 SLURM_NTASKS=1 SLURM_JOB_NUM_NODES=1"
+    output = command(f"{outer} srun -N3 bash -c 'torchrun --nnodes $SLURM_NNODES train.py'", FILES)[1]
+    assert "place 0 3 0 1" in output, output
+
+
+def test_a_launcher_for_each_gpu_is_refused(command):
+    answer, output = command("srun -n2 -G2 torchrun --standalone --nproc-per-node 2 train.py", FILES)
+    assert (answer.status, "--ntasks-per-node=1" in output) == (Status.RAISED, True), output
 
 
 def test_a_wrapper_turns_tasks_into_ranks(command):
@@ -96,9 +139,12 @@ def test_a_wrapper_turns_tasks_into_ranks(command):
     ("line", "words"),
     [
         ("sbatch --array=0-3 --wrap 'python train.py'", "Name one, as in sbatch --array=0"),
-        ("srun -n1 : -n2 python train.py", "several programs or shapes"),
+        ("srun -n1 : -n2 python train.py", "heterogeneous jobs"),
         ("srun --nodes=two python train.py", "--nodes needs a number, and got 'two'"),
         ("sbatch missing.sbatch", "No such file or directory"),
+        ("bash -c 'srun python train.py'", "start it with sbatch"),
+        ("srun --ntasks-per-n=2 python train.py", "--ntasks-per-n is not read"),
+        ("sbatch --wrap 'python train.py\r'", "Windows line endings"),
     ],
 )
 def test_what_slurm_cannot_be_asked_is_named(command, line, words):

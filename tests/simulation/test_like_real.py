@@ -490,6 +490,9 @@ def test_a_guessed_label_picks_one_item_and_sets_no_size():
         assert (confusion.sum(), ["cat", "dog"][label], simulation.refusal) == (1, "cat", None)
         with pytest.raises(MemtrackError, match="has no data"):
             ["cat", "dog"][:label]
+        rows = slice(0, label)
+        with pytest.raises(MemtrackError, match="has no data"):
+            confusion[1, rows]
 
 
 def test_a_bag_of_embeddings_has_a_sparse_gradient():

@@ -16,7 +16,7 @@ from typing import Any
 from ...distributed import torchrun
 from ...errors import MemtrackError
 from ...plain import from_plain
-from ..job import Job, Target
+from ..job import Job, Launch, Target, Tasks
 from ..target import why_not_a_script
 from .children import VISIBLE_GPUS
 from .cluster import slurm
@@ -145,27 +145,38 @@ class Handovers:
             )
         changes = {name: after.get(name) for name in before | after if before.get(name) != after.get(name)}
         changes.pop(ADDRESS, None)
-        launch = replace(job.launch, environment=changes, folder=command.folder, files=command.files)
-        launch = replace(launch, ranks_per_node=None, spawns=False)
+        launch = Launch(
+            changes, command.folder, command.files, gpus=job.launch.gpus, card_each=job.launch.card_each
+        )
         if job.gpu:  # A simulation hides the real GPUs, and takes only their number.
             typed = job.place.environment.get(VISIBLE_GPUS) if job.target.kind == "program" else None
             if visible := changes.pop(VISIBLE_GPUS, None) or typed:
                 launch = replace(launch, gpus=len(visible.split(",")))
-        ranks, has_cards_to_spare = job.ranks, job.launch.gpus != 1
+
+        def has_a_card_each(per_node: int) -> bool:
+            """The first of them is shown one card of several, so the others are taken to get the rest."""
+            is_narrowed = (
+                launch.gpus == 1
+                and job.launch.gpus != 1
+                and after.get(VISIBLE_GPUS) != after.get(slurm.VISIBLE, "")
+            )
+            return is_narrowed and 1 < per_node <= int(after.get("SLURM_GPUS_ON_NODE", per_node))
+
+        ranks, tasks = job.ranks, replace(job.launch.tasks, are_this=False)
         if step := changes.pop(slurm.STEP, None):
-            tasks, per_node, has_own_cards = map(int, step.split())
-            # A wrapper may also show each task one card, if the node has more.
-            has_cards_to_spare = after.get("SLURM_GPUS_ON_NODE") != "1"
-            apart = bool(has_own_cards) or (launch.gpus == 1 and has_cards_to_spare)
-            launch = replace(launch, tasks=tasks, tasks_per_node=per_node, tasks_apart=apart)
-            if ranks == tasks and not command.is_launcher:
-                launch = replace(launch, ranks_per_node=per_node)
+            count, per_node, is_bound = map(int, step.split())
+            tasks = Tasks(
+                count, per_node, bool(is_bound) or has_a_card_each(per_node), not command.is_launcher
+            )
+        launch = replace(launch, tasks=tasks)
+        if tasks.are_this and ranks == tasks.count:
+            launch = replace(launch, ranks_per_node=tasks.per_node)
         if changes.get("WORLD_SIZE") and changes.keys() & {"RANK", "LOCAL_RANK"} and not command.is_launcher:
             ranks = _count(after, "WORLD_SIZE")
             # DeepSpeed sets only the second, and so leaves the first as this process has it.
             counted = next((each for each in ("LOCAL_SIZE", "LOCAL_WORLD_SIZE") if each in after), None)
             per_node = _count(after, counted) if counted else launch.usual_per_node(ranks)
-            card_each = launch.card_each or (launch.gpus == 1 and has_cards_to_spare and per_node > 1)
+            card_each = launch.card_each or has_a_card_each(per_node)
             launch = replace(launch, ranks_per_node=per_node, card_each=card_each)
         if ranks:  # Each rank that is played gets its own.
             for name in torchrun.variables(0, 1):

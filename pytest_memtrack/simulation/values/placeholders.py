@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import functools
+import gc
 import math
 import numbers
 import operator
@@ -143,21 +144,20 @@ def is_being_formatted() -> bool:
 
 
 def _picks_one_item() -> bool:
-    """For an `__index__`: whether it serves a subscript such as `names[label]`, on a line with no slice."""
+    """For an `__index__`: whether it serves a subscript such as `names[label]`, and no slice."""
     frame = sys._getframe(2)
-    return Current.active and frame.f_lasti in _plain_subscripts(frame.f_code)
+    return Current.active and _is_plain_subscript(frame.f_code, frame.f_lasti)
 
 
-@functools.lru_cache(maxsize=64)
-def _plain_subscripts(code: CodeType) -> frozenset[int]:
-    lines = {offset: line for start, end, line in code.co_lines() for offset in range(start, end, 2)}
-    steps = list(dis.get_instructions(code))
-    sliced = {lines[step.offset] for step in steps if "SLICE" in step.opname}
-    return frozenset(
-        step.offset
-        for step in steps  # From Python 3.14, a subscript is the binary operator "[]".
-        if (step.opname.endswith("_SUBSCR") or step.argrepr == "[]") and lines[step.offset] not in sliced
-    )
+@functools.lru_cache(maxsize=256)
+def _is_plain_subscript(code: CodeType, offset: int) -> bool:
+    """Asked once for each place, since the search for a slice is slow."""
+    step = next((each for each in dis.get_instructions(code) if each.offset == offset), None)
+    # From Python 3.14, a subscript is the binary operator "[]".
+    if step is None or not (step.opname.endswith("_SUBSCR") or step.argrepr == "[]"):
+        return False
+    slices = (each for each in gc.get_objects() if type(each) is slice)
+    return not any(PlaceholderInt in map(type, (each.start, each.stop, each.step)) for each in slices)
 
 
 def is_integer(tensor: Tensor) -> bool:

@@ -5,6 +5,7 @@ It needs only Python itself. Options and variables follow the manual pages of Sl
 
 from __future__ import annotations
 
+import json
 import math
 import os
 import re
@@ -15,8 +16,10 @@ import sys
 import tempfile
 from typing import NamedTuple, NoReturn
 
-STEP = "MEMTRACK_SRUN"  # Under srun: the tasks, those on a node, and 1 if each has cards of its own.
-_SCRIPTS = "MEMTRACK_SBATCH"  # The batch scripts that are running, outermost first, one on each line.
+STEP = "MEMTRACK_SRUN"  # Under srun: the tasks, those on a node, and 1 if each is bound to cards of its own.
+VISIBLE = "MEMTRACK_SLURM_GPUS"  # CUDA_VISIBLE_DEVICES as it was passed on, which a wrapper may then narrow.
+_SCRIPTS = "MEMTRACK_SBATCH"  # The batch scripts that are running, with their arguments. Outermost first.
+_MOST_NESTED = 8
 _JOB_ID = "1"
 
 _SHORT = {"N": "nodes", "n": "ntasks", "G": "gpus", "c": "cpus-per-task", "J": "job-name"}
@@ -28,19 +31,13 @@ container-writable contiguous disable-status exact exclusive external-launcher g
 ignore-pbs immediate kill-on-bad-exit label multi-prog nice oom-kill-step overcommit overlap oversubscribe
 parsable preserve-env propagate pty quiet quit-on-interrupt reboot requeue resv-ports send-libs spread-job
 stepmgr test-only unbuffered usage use-min-nodes verbose version whole x11""".split()  # noqa: SIM905
+_SHAPE = ("nodes", "ntasks", "ntasks-per-node", "ntasks-per-gpu", "gpus", "gpus-per-node", "gpus-per-task")
+_UNREAD_SHAPE = ("tasks", "tres-per-task", "gpus-per-socket")
 # The options that srun takes from its allocation, by the variables that carry them.
 _VARIABLES = {
-    "nodes": "SLURM_JOB_NUM_NODES",
-    "ntasks": "SLURM_NTASKS",
-    "ntasks-per-node": "SLURM_NTASKS_PER_NODE",
-    "ntasks-per-gpu": "SLURM_NTASKS_PER_GPU",
-    "gpus": "SLURM_GPUS",
-    "gpus-per-node": "SLURM_GPUS_PER_NODE",
-    "gpus-per-task": "SLURM_GPUS_PER_TASK",
-    "cpus-per-task": "SLURM_CPUS_PER_TASK",
-    "job-name": "SLURM_JOB_NAME",
-    "partition": "SLURM_JOB_PARTITION",
-}
+    name: f"SLURM_{name.upper().replace('-', '_')}"
+    for name in (*_SHAPE, "gpu-bind", "cpus-per-task", "job-name")
+} | {"nodes": "SLURM_JOB_NUM_NODES", "partition": "SLURM_JOB_PARTITION"}
 
 
 def _refuse(problem: str) -> NoReturn:
@@ -60,9 +57,13 @@ def _parse(words: list[str], flags: tuple[str, ...] = ()) -> tuple[dict[str, str
             name, value, is_whole = _SHORT.get(letters[:1], letters[:1]), letters[1:], len(letters) != 1
         if not is_whole and words and not words[0].startswith("-"):
             value = words.pop(0)
-        options["ntasks-per-node" if name == "tasks-per-node" else name] = value
+        name = "ntasks-per-node" if name == "tasks-per-node" else name
+        is_cut_short = len(name) > 1 and name not in _SHAPE and any(each.startswith(name) for each in _SHAPE)
+        if is_cut_short or name in _UNREAD_SHAPE:
+            _refuse(f"--{name} is not read. Give the job's shape with --{', --'.join(_SHAPE)} or --gres.")
+        options[name] = value
     if ":" in words[:1] or "hetjob" in words[:1] or "multi-prog" in options:
-        _refuse("jobs with several programs or shapes are not supported. Give memtrack each part's command.")
+        _refuse("heterogeneous jobs and --multi-prog are not supported. Give memtrack each part's command.")
     return options, words
 
 
@@ -90,11 +91,11 @@ def _number(options: dict[str, str], name: str) -> int:
 
 
 def _shape(options: dict[str, str]) -> Shape:
-    nodes, tasks, per_node, per_gpu, gpus, on_node, per_task = (
-        _number(options, name) for name in list(_VARIABLES)[:7]
-    )
+    nodes, tasks, per_node, per_gpu, gpus, on_node, per_task = (_number(options, name) for name in _SHAPE)
     if gres := re.search(r"(?:^|[,/])gpu(?::[^:,]+?)??(?::(\d+))?(?:,|$)", options.get("gres", "")):
         on_node = int(gres[1] or 1)
+    if tasks and per_gpu and not (gpus or on_node):
+        gpus = math.ceil(tasks / per_gpu)
     if not (tasks or per_node):
         tasks, per_node = (each // per_task if per_task else each * per_gpu for each in (gpus, on_node))
     if not nodes and tasks and per_node:
@@ -114,6 +115,7 @@ def export_to_bash() -> None:
 
 
 def _allocate(options: dict[str, str], name: str) -> None:
+    array = options.get("array") and os.environ.get("SLURM_ARRAY_TASK_ID", options["array"])
     for variable in [each for each in os.environ if each.startswith("SLURM_") or each == STEP]:
         del os.environ[variable]  # Those of a job that submits this one.
     shape, host = _shape(options), socket.gethostname()
@@ -122,8 +124,8 @@ def _allocate(options: dict[str, str], name: str) -> None:
     _set(JOB_NAME=name, JOB_ID=_JOB_ID, JOBID=_JOB_ID, SUBMIT_DIR=os.getcwd(), SUBMIT_HOST=host)
     _set(NODELIST=hosts, JOB_NODELIST=hosts, CPUS_ON_NODE=os.cpu_count())
     os.environ["SLURMD_NODENAME"] = host
-    if "array" in options:
-        if not (index := re.fullmatch(r"(\d+)(?:-\1)?(?:%\d+)?", options["array"])):
+    if array:
+        if not (index := re.fullmatch(r"(\d+)(?:-\1)?(?:%\d+)?", array)):
             _refuse("each job of an array may need other memory. Name one, as in sbatch --array=0 SCRIPT.")
         _set(ARRAY_JOB_ID=_JOB_ID, ARRAY_TASK_ID=index[1], ARRAY_TASK_COUNT=1)
     _place(options, shape, shape.gpus_per_node)
@@ -142,6 +144,7 @@ def _place(options: dict[str, str], shape: Shape, gpus: int) -> None:
         cards = list(dict.fromkeys([*named, *map(str, range(gpus))]))[:gpus]
         os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(cards)
         _set(GPUS_ON_NODE=shape.gpus_per_node, JOB_GPUS=",".join(map(str, range(shape.gpus_per_node))))
+    os.environ[VISIBLE] = os.environ.get("CUDA_VISIBLE_DEVICES", "")
     exports = (each.partition("=") for each in options.get("export", "").split(","))
     os.environ.update({name: value for name, equals, value in exports if equals})
     os.chdir(options.get("chdir", "."))
@@ -158,9 +161,21 @@ def _run(command: list[str], **streams: int) -> NoReturn:
     sys.exit(subprocess.call(command, close_fds=False, **streams))  # type: ignore[arg-type]
 
 
+def _bound_gpus(options: dict[str, str], shape: Shape) -> int:
+    """How many cards a task sees, if no other task sees them. Otherwise zero."""
+    if "gpu-bind" not in options:
+        return shape.gpus_per_task or int(options.get("ntasks-per-gpu") == "1")
+    found = re.fullmatch(r"(?:verbose,)?(?:per_task:(\d+)|single:(1))", options["gpu-bind"])
+    return int(found[1] or found[2]) if found else 0
+
+
 def srun(words: list[str]) -> None:
     options, command = _parse(words)
-    if "SLURM_JOB_ID" not in os.environ:
+    # A real allocation, in which memtrack itself was started, may be smaller than the job.
+    is_outgrown = VISIBLE not in os.environ and options.keys() & {"nodes", "ntasks"}
+    if "SLURM_JOB_ID" not in os.environ or is_outgrown:
+        if not options.keys() & {*_SHAPE, "gres"}:
+            _refuse("it asks for no nodes or GPUs. If its script has #SBATCH lines, start it with sbatch.")
         _allocate({name: value for name, value in options.items() if name != "chdir"}, " ".join(command[:1]))
     given = {name: os.environ[variable] for name, variable in _VARIABLES.items() if variable in os.environ}
     if options.keys() & {"nodes", "ntasks-per-node"} and "ntasks-per-node" in given | options:
@@ -170,9 +185,7 @@ def srun(words: list[str]) -> None:
     elif "gpus" in options:
         given.pop("gpus-per-node", None)
     shape = _shape(given | options)
-    # A limit for each task hides the node's other cards, unless the job lifts it.
-    is_bound = shape.gpus_per_task and options.get("gpu-bind", os.environ.get("SLURM_GPU_BIND")) != "none"
-    gpus = shape.gpus_per_task if is_bound else shape.gpus_per_node
+    gpus = _bound_gpus(given | options, shape) or shape.gpus_per_node
     _place({**options, "ntasks": str(shape.tasks)}, shape, gpus)
     _set(STEP_ID=0, STEPID=0, STEP_NODELIST=os.environ.get("SLURM_JOB_NODELIST", socket.gethostname()))
     _set(STEP_NUM_NODES=shape.nodes, STEP_NUM_TASKS=shape.tasks, LAUNCH_NODE_IPADDR="127.0.0.1")
@@ -198,18 +211,23 @@ def sbatch(words: list[str]) -> None:
             spooled.write(f"#!/bin/sh\n{options['wrap']}\n" if "wrap" in options else sys.stdin.read())
             spooled.flush()
         path = os.path.realpath(command[0] if command else spooled.name)
-        with open(path, encoding="utf-8-sig", errors="replace") as file:
+        with open(path, encoding="utf-8-sig", errors="replace", newline="") as file:
             script = file.read()
+        if "\r\n" in script:
+            _refuse(f"{path} has Windows line endings, which Slurm refuses. Save it with Unix ones.")
         if "quiet" not in options:
             print(_JOB_ID if "parsable" in options else f"Submitted batch job {_JOB_ID}", flush=True)
-        if path in (running := os.environ.get(_SCRIPTS, "").splitlines()):
-            return  # A job that submits itself again, to go on after its time limit.
-        os.environ[_SCRIPTS] = "\n".join([*running, path])
+        running, job = json.loads(os.environ.get(_SCRIPTS, "[]")), [path, options.get("export"), *command[1:]]
+        if job in running:  # So as to go on after its time limit.
+            return print(f"memtrack: {path} submits itself again, which is passed over", file=sys.stderr)
+        if len(running) == _MOST_NESTED:
+            _refuse(
+                f"{path} is submitted by a chain of {_MOST_NESTED} jobs. Give memtrack one job's command."
+            )
+        os.environ[_SCRIPTS] = json.dumps([*running, job])
         lines = (_parse(shlex.split(line, comments=True), ("wait", "W"))[0] for line in directives(script))
         options = {name: value for line in lines for name, value in line.items()} | options
         _allocate(options, os.path.basename(command[0]) if command else "sbatch")
-        if "gpu-bind" in options:
-            _set(GPU_BIND=options["gpu-bind"])
         first = script.partition("\n")[0]
         interpreter = first[2:].strip().split(None, 1) if first.startswith("#!") else ["bash"]
         _run([*interpreter, path, *command[1:]], stdin=subprocess.DEVNULL, stdout=sys.stderr.fileno())
@@ -231,7 +249,7 @@ def scontrol(words: list[str]) -> None:
     if verb == "show" and subject.startswith("hostname"):
         print(*_hostnames(argument or os.environ.get("SLURM_JOB_NODELIST", "")), sep="\n")
     elif verb == "show" and subject.startswith("job"):
-        script = os.environ.get(_SCRIPTS, "").rpartition("\n")[2]
+        script = json.loads(os.environ.get(_SCRIPTS, '[[""]]'))[-1][0]
         print(f"JobId={_JOB_ID}\n   Command={script}\n   WorkDir={os.environ.get('SLURM_SUBMIT_DIR', '')}")
 
 
