@@ -495,6 +495,21 @@ def test_a_guessed_label_picks_one_item_and_sets_no_size():
             confusion[1, rows]
 
 
+@pytest.mark.parametrize(
+    "probe",
+    [torch.nonzero, torch.unique, torch.repeat_interleave, torch.Tensor.item, torch.Tensor.tolist, bool, int],
+)
+def test_a_meta_tensor_fails_as_in_a_real_run(probe):
+    def error():
+        with pytest.raises(Exception) as raised:
+            probe(torch.ones(1, dtype=torch.long, device="meta") + 1)
+        return raised.type
+
+    real = error()
+    with Simulation() as simulation:
+        assert (error(), simulation.refusal) == (real, None)
+
+
 def test_a_bag_of_embeddings_has_a_sparse_gradient():
     def gradient():
         bag = nn.EmbeddingBag(100, 8, sparse=True)

@@ -91,6 +91,9 @@ def warn() -> None:
 
 def to_python(tensor: Tensor, method: str) -> Any:
     """The result of `item` or `tolist`."""
+    if tensor.is_meta:
+        with for_real():
+            return getattr(torch.empty(tensor.shape, device="meta"), method)()  # Raises torch's own error.
     values, made_up = read(tensor)
     with for_real():
         result = getattr(values, method)()
@@ -105,7 +108,7 @@ def scalar_for_torch(tensor: Tensor, *, probed: bool = False) -> Any:
         _thread.lifting_a_guess |= made_up and not _thread.in_item
         with for_real():
             return values.item()
-    if is_integer(tensor) and not is_known(tensor):
+    if is_integer(tensor) and not (is_known(tensor) or tensor.is_meta):
         raise needs_data(
             "this line takes a size or an index from it (to log an integer, use .item())", probed=probed
         )
