@@ -40,6 +40,8 @@ def pose(patches: Patches, rank: int, world_size: int, ranks_per_node: int | Non
     c10d.wrap_under_all_names(patches, undeclared.split_group, lambda split: _split_group)
     for module in (dist, sys.modules[c10d.C10D]):
         patches.set(module, "monitored_barrier", lambda *args, **kwargs: None)
+    # With TORCH_DIST_INIT_BARRIER=1, each new group waits in the store for the other ranks.
+    patches.set(sys.modules[c10d.C10D], "_store_based_barrier", lambda *args, **kwargs: None)
     for module in (dist, sys.modules["torch.distributed.rendezvous"]):
         patches.set(module, "TCPStore", _UnconnectedStore)
 

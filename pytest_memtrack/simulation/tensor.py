@@ -79,6 +79,8 @@ class SimulatedTensor(FakeTensor):
         return self.to(self.device if self.is_cuda else "cuda", kind.dtype, non_blocking, **options)
 
     def __bool__(self) -> bool:
+        if self.is_meta:
+            return bool(self.item())  # Raises torch's own error.
         if backing(self).origin is Origin.TAKEN and backing(self).basis is not Basis.EVEN:
             raise needs_data("this branch asks where it was routed, so a guess could skip every expert")
         values, made_up = read(self)

@@ -47,6 +47,13 @@ def test_the_variables_put_eight_ranks_on_a_node():
 
 
 @pytest.mark.mem_distributed(8)
+def test_a_new_group_waits_for_no_rank_in_the_store(monkeypatch):
+    monkeypatch.setenv("TORCH_DIST_INIT_BARRIER", "1")
+    assert dist.new_group([0, 1], timedelta(seconds=1)).size() == 2
+    torch.ones(1)
+
+
+@pytest.mark.mem_distributed(8)
 @pytest.mark.parametrize(("card", "name"), [(None, "undefined"), (torch.device("cuda:0"), "nccl")])
 def test_a_backend_that_is_left_out_has_torchs_name_for_it(card, name):
     init_process_group(device_id=card)

@@ -497,7 +497,15 @@ def test_a_guessed_label_picks_one_item_and_sets_no_size():
 
 @pytest.mark.parametrize(
     "probe",
-    [torch.nonzero, torch.unique, torch.repeat_interleave, torch.Tensor.item, torch.Tensor.tolist, bool, int],
+    [
+        torch.nonzero,
+        torch.unique,
+        torch.repeat_interleave,
+        torch.Tensor.item,
+        lambda tensor: tensor.tolist(),
+        bool,
+        int,
+    ],
 )
 def test_a_meta_tensor_fails_as_in_a_real_run(probe):
     def error():

@@ -70,6 +70,25 @@ def test_flash_attn_runs_where_there_is_no_fallback(run, memtrack):
     assert importlib.util.find_spec("flash_attn")
 
 
+def test_a_part_of_flash_attn_that_is_not_modelled_may_have_a_fallback(run):
+    optional = (
+        "try:\n    from flash_attn.ops.rms_norm import RMSNorm\nexcept ImportError:\n    RMSNorm = None"
+    )
+    assert run(NO_FALLBACK + optional)["RMSNorm"] is None
+    torch.ones(1, device="cuda")
+    (statement,) = Caveats.current.statements.values()
+    assert statement.startswith("flash_attn.ops.rms_norm.RMSNorm is not installed here")
+
+
+@pytest.mark.parametrize(("in_place", "copies"), [(False, 2), (True, 1)])
+def test_flash_attns_loss_makes_no_copy_of_the_logits_but_their_gradient(run, memtrack, in_place, copies):
+    loss = run("from flash_attn.ops.triton.cross_entropy import cross_entropy_loss")["cross_entropy_loss"]
+    row = torch.ones(32768, device="cuda", dtype=torch.bfloat16, requires_grad=True)
+    labels = torch.zeros(4096, dtype=torch.long, device="cuda")
+    loss(row.expand(4096, -1).clone(), labels, inplace_backward=in_place)[0].sum().backward()
+    assert memtrack.peak().total == pytest.approx(copies * 4096 * 32768 * 2, rel=0.002)
+
+
 def test_what_a_device_map_offloads_is_stated(tmp_path):
     from accelerate import dispatch_model
 

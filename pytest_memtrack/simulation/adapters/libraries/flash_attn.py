@@ -5,6 +5,8 @@ torch's flash kernel is built from the same source, and saves the same tensors f
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from importlib import import_module
 from importlib.abc import Loader
 from types import ModuleType
 from typing import Any
@@ -92,10 +94,16 @@ def _packed(
 class StandIn(Loader):
     """Fills `flash_attn` and any module below it. A name that is not modelled refuses when it is called."""
 
+    def __init__(self, falls_back: Callable[[str], bool]) -> None:
+        """`falls_back` says whether the program that is importing a name would go on without it."""
+        self._falls_back = falls_back
+
     def exec_module(self, module: ModuleType) -> None:
         def not_modelled(name: str) -> Any:
             if name.startswith("__"):
                 raise AttributeError(name)
+            if self._falls_back(f"{module.__name__}.{name}"):
+                raise ImportError(f"flash-attn is not installed, and its {name} cannot be simulated")
 
             def refuse(*args: Any, **kwargs: Any) -> None:
                 raise Refusal(
@@ -154,6 +162,28 @@ def _pad(hidden_states: Tensor, indices: Tensor, batch: int, seqlen: int) -> Any
     return padded.index_put_((indices,), hidden_states).unflatten(0, (batch, seqlen))
 
 
+class _CrossEntropy(torch.autograd.Function):
+    """As in flash-attn 2.8, it keeps the logits as they are, and a float for each row."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, labels: Tensor, in_place: bool) -> tuple[Tensor, Tensor]:
+        logits = logits if logits.stride(-1) == 1 else logits.contiguous()
+        losses, log_sums, z_losses = (logits.new_empty(len(logits), dtype=torch.float) for _ in range(3))
+        ctx.save_for_backward(logits, log_sums, labels)
+        ctx.mark_non_differentiable(z_losses)
+        ctx.in_place = in_place
+        return losses, z_losses
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        logits = ctx.saved_tensors[0]
+        return logits if ctx.in_place else torch.empty_like(logits), None, None
+
+
+def _cross_entropy(logits: Tensor, labels: Tensor, *, inplace_backward: bool = False, **options: Any) -> Any:
+    return _CrossEntropy.apply(logits, labels, inplace_backward)  # type: ignore[no-untyped-call]
+
+
 def _with_kv_packed(attend: Any) -> Any:
     return lambda q, kv, *args, **options: attend(q, *kv.unbind(-3), *args, **options)
 
@@ -165,6 +195,10 @@ _PACKAGE = {
     "flash_attn_varlen_func": _varlen,
     "flash_attn_varlen_kvpacked_func": _with_kv_packed(_varlen),
     "flash_attn_varlen_qkvpacked_func": _varlen_qkv,
+    "cross_entropy_loss": _cross_entropy,
+    # Programs take these from flash-attn, which imports them for itself.
+    "rearrange": lambda *args, **sizes: import_module("einops").rearrange(*args, **sizes),
+    "repeat": lambda *args, **sizes: import_module("einops").repeat(*args, **sizes),
     "unpad_input": _unpad,
     "pad_input": _pad,
     "index_first_axis": lambda rows, indices: rows[indices],

@@ -53,16 +53,23 @@ class GpuOnlyPackages(SimulationAdapter):
         if (frame.f_globals.get("__name__", "").partition(".")[0], name) in _ONLY_FOR_TYPES:
             return None
         if only_asks or _has_fallback(frame):
-            self._missing.setdefault(name, Line(frame.f_code.co_filename, frame.f_lineno))
-            self._report()
+            self._report(name, frame)
             return None
         return self._stand_in(name) if name == "flash_attn" else None
 
     def _stand_in(self, name: str) -> ModuleSpec:
         self.patches.callback(sys.modules.pop, name, None)
-        return ModuleSpec(name, flash_attn.StandIn(), is_package=True)
+        return ModuleSpec(name, flash_attn.StandIn(self._falls_back), is_package=True)
 
-    def _report(self) -> None:
+    def _falls_back(self, name: str) -> bool:
+        frame = _importer(sys._getframe(1))[0]
+        if frame is None or not _has_fallback(frame):
+            return False
+        self._report(name, frame)
+        return True
+
+    def _report(self, name: str, frame: FrameType) -> None:
+        self._missing.setdefault(name, Line(frame.f_code.co_filename, frame.f_lineno))
         names, several = ", ".join(self._missing), len(self._missing) > 1
         Caveats.current.statements["fallback"] = (
             f"{names} {'are' if several else 'is'} not installed here, so this measures the program's "
