@@ -15,9 +15,11 @@ from ..patches import Patches
 from ..results import Finding
 from ..simulation.ops.mode import the_mode
 from ..simulation.session import Simulation
+from ..simulation.values.caveats import Caveats
 from ..torchlib.private import by_identity, uncompiled_wrapper
 from ..tracker import Tracker
 from .calls import Calls
+from .early_stopping import keep_training
 from .gauge import Gauge
 from .gradients import Gradients
 from .limit import Limit
@@ -29,6 +31,11 @@ from .stretches import Stretches
 # The ways in which a job may have to be run again.
 IN_FULL = "with nothing skipped"
 RAISING = "with a card that raises OutOfMemoryError, to see whether the script shrinks its batch"
+_NO_BACKWARD = (
+    "The script built an optimizer and ran its model with gradients, but never ran backward. A check on a "
+    "loss or the like, which is a placeholder here, may have skipped the training: turn that check off. "
+    "If it only evaluates, use torch.no_grad()."
+)
 
 
 class WholeJob:
@@ -69,6 +76,7 @@ class WholeJob:
         self.counter = StepCounter(patches, steps or 0, stop)  # After `Optimizers`, so it stops last.
         self.counter.count_calls(patches, tracker)
         self.counter.on_step = self._after_step
+        keep_training(patches)
         self._limit = Limit(patches, gauge, self.counter, steps, stop)
         if self._shrinking is not None:
             patches.wrap(self._run, "allocate", self._shrinking.around_allocate)
@@ -82,11 +90,11 @@ class WholeJob:
         skipped = f", {self._skipped:,} of {self._all_calls:,} model calls skipped" if self._skipped else ""
         return self.counter.status() + (f" ({self._doing})" if self._doing else "") + skipped
 
-    def again(self, *, script_failed: bool) -> str | None:
+    def again(self, *, script_failed: bool, may_shrink: bool) -> str | None:
         """How the job must be run once more, if this run cannot be the last word."""
         if self._skipped and (self._surprised or script_failed):
             return IN_FULL
-        return RAISING if self._may_shrink and self._shrinking is None else None
+        return RAISING if may_shrink and self._may_shrink and self._shrinking is None else None
 
     def counts(self, *, script_failed: bool) -> bool:
         """False if the card raised and the script did not settle on a smaller batch."""
@@ -118,6 +126,10 @@ class WholeJob:
         )
 
     def check(self, measurement: Measurement) -> list[Finding]:
+        phases = {phase for device in measurement.devices.values() for phase in device.phases}
+        would_train = self.counter.has_optimizer and self._trained and not self.counter.taken
+        if would_train and "backward" not in phases and Caveats.current.gave_placeholders:
+            return [*self._limit.findings, Finding("missing", "phase", True, detail=_NO_BACKWARD)]
         return self._limit.findings
 
     def before_call(self, module: nn.Module, shapes: list[torch.Size], *, lengthens: bool) -> None:

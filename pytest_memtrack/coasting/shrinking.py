@@ -136,10 +136,9 @@ class Shrinking:
 
     def describe(self) -> str:
         times = "once" if self.errors == 1 else f"{self.errors} times"
-        change = ""
-        for first, last in zip(*self.batches or ((), ()), strict=False):
-            if first != last and not change:
-                change = f", from inputs of shape {tuple(first)} to {tuple(last)}"
+        changed = [pair for pair in zip(*self.batches or ((), ()), strict=False) if pair[0] != pair[1]]
+        first, last = max(changed, key=lambda pair: pair[0].numel(), default=((), ()))
+        change = f", from inputs of shape {tuple(first)} to {tuple(last)}" if changed else ""
         return (
             f"The script ran out of memory {times} and shrank its batch{change}. "
             "The verdict is for the batch that it settled on."

@@ -180,7 +180,8 @@ class _Measuring:
         self._progress.close()
         imports = self._imports()
         refusal = next(filter(None, (each.refusal() for each in self._extensions)), None)
-        again = self._whole.again(script_failed=bool(problem and not refusal)) if self._whole else None
+        failed, may_shrink = bool(problem and not refusal), not self._job.is_trial
+        again = self._whole.again(script_failed=failed, may_shrink=may_shrink) if self._whole else None
         counts = self._whole is None or self._whole.counts(script_failed=bool(problem))
         if (
             refusal and problem and refusal.splitlines()[0] not in problem

@@ -5,6 +5,8 @@ import textwrap
 
 import pytest
 
+from pytest_memtrack import measure
+
 MiB = 2**20
 # A limit of some fifty steps, so that the tests are quick.
 START = """
@@ -104,6 +106,44 @@ def test_a_script_that_shrinks_its_batch_is_judged_by_what_it_settles_on(run):
     assert measurement.devices["cuda:0"].peak.allocated == truth.devices["cuda:0"].peak.allocated
 
 
+def test_a_search_does_not_let_the_script_shrink_the_value(tmp_path):
+    script = START + TRAINS + HANDLES.format(rows="int(sys.argv[1])", size="rows", handler="rows //= 2")
+    (tmp_path / "job.py").write_text(script)
+    # The inputs and outputs of 2**23 rows are 16 GiB, and the card has 14.56.
+    result = measure([str(tmp_path / "job.py"), "{}"], gpu="T4", fit=(2**23, 2**24))
+    assert not result.fits
+
+
+EARLY_STOPPING = """
+best, waited = float("inf"), 0
+for epoch in range(12):
+    for _ in range(3):
+        step(optimizer)
+    with torch.no_grad():
+        loss = model(torch.ones(256, device="cuda")).mean(){read}
+    best, waited = (loss, 0) if loss{margin} < best else (best, waited + 1)
+    if waited == 2:
+        break
+    held = spare(2**14 if epoch == 10 else 1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("read", "margin"), [(".item()", " + 1e-3"), (".cpu().numpy()", " + 1e-3"), ("", "")]
+)
+def test_early_stopping_does_not_hide_a_later_stage(run, read, margin):
+    status, measurement, _ = run(
+        "limit.WORK = 10**6\n", TRAINS, EARLY_STOPPING.format(read=read, margin=margin)
+    )
+    assert (status, measurement.coverage.steps) == (1, 36)
+
+
+def test_a_guess_that_skips_every_backward_pass_is_no_fit(run):
+    loop = "if model(torch.ones(256).cuda()).sum().detach().cpu().numpy() < 0.03: step(optimizer)"
+    status, _, said = run(TRAINS, loop)
+    assert status == 2 and "never ran backward" in said
+
+
 @pytest.mark.parametrize(
     ("size", "handler"),
     [
@@ -171,6 +211,36 @@ def test_a_declared_evaluation_and_save_beyond_the_limit_are_reached(run, base, 
     assert measurement.devices["cuda:0"].peak.allocated > (2048 + 4096) * MiB
     assert {"skipped", "evaluation", "save"} <= {stretch.kind for stretch in coverage.stretches}
     assert "grows by 2.00 MiB" in said and ("training ends at 1,000" in said) == (not expected)
+
+
+WAITS_IN_TRAINER = """
+from transformers import EarlyStoppingCallback, Trainer, TrainingArguments
+arguments = TrainingArguments(
+    tempfile.mkdtemp(), max_steps=6, eval_strategy="epoch", save_strategy="no", metric_for_best_model="loss",
+    report_to=[],
+)
+Trainer(Net(), arguments, train_dataset=rows, eval_dataset=rows, callbacks=[EarlyStoppingCallback()]).train()
+"""
+WAITS_IN_LIGHTNING = """
+Net.validation_step = lambda self, batch, index: self.log("score", self(batch["x"])["loss"])
+loader = torch.utils.data.DataLoader(rows, batch_size=8)
+lightning.Trainer(
+    max_epochs=6, callbacks=[lightning.pytorch.callbacks.EarlyStopping("score", mode="max")], logger=False,
+    devices=1, enable_checkpointing=False, enable_progress_bar=False, enable_model_summary=False,
+).fit(Net(), loader, loader)
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "fit"),
+    [
+        ("Base = torch.nn.Module", WAITS_IN_TRAINER),
+        ("import lightning; Base = lightning.LightningModule", WAITS_IN_LIGHTNING),
+    ],
+    ids=["trainer", "lightning"],
+)
+def test_a_frameworks_early_stopping_never_fires(run, base, fit):
+    assert run(base, NET, "limit.WORK = 10**6", fit)[1].coverage.steps == 6
 
 
 def test_a_forward_that_reads_lightnings_epoch_is_run_in_each_epoch(run):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import Enum, IntEnum, auto
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -38,6 +38,8 @@ class Origin(Enum):
 class Backing:
     """Kept on the storage's Python object, which torch preserves for as long as the storage lives."""
 
+    latest_placeholder: ClassVar[float] = 1.0  # A whole job lowers it, as training lowers a loss.
+
     certainty = Certainty.UNKNOWN
     contents: Lazy | None = None  # Its bytes, unless they are unknown.
     fill: bool | int | float | None = None  # If `contents` is unknown, a guess for every element.
@@ -56,6 +58,7 @@ class Backing:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
+        self.placeholder = self.latest_placeholder  # For a single unknown float.
         self.gpu, self.on_host = _place(device)
         self.run: Run | None = None
         if self.gpu is not None:

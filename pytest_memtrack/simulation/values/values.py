@@ -111,8 +111,10 @@ def basis(tensors: Iterable[Tensor]) -> Basis:
 
 def placeholder(tensor: Tensor) -> Any:
     """What each element of an unknown tensor reads as."""
-    fill = backing(tensor).fill
-    return tensor.dtype is not torch.bool if fill is None else fill
+    record = backing(tensor)
+    if record.fill is not None:
+        return record.fill
+    return record.placeholder if is_float(tensor) and tensor.numel() == 1 else tensor.dtype is not torch.bool
 
 
 def uniform(fill: Any, dtype: torch.dtype, shape: Sequence[int]) -> Tensor:
