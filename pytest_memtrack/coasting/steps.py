@@ -73,6 +73,8 @@ class StepCounter:
     def _after_step(self, optimizer: Optimizer, *arguments: object) -> None:
         if is_dynamo_compiling():
             return
+        if not self._passes and all(group.get("lr") == 0 for group in optimizer.param_groups):
+            return  # Distributed checkpoints make an optimizer's state like this.
         steps, last_step, last_pass = self._counts.get(optimizer, (0, self.taken, -1))
         # Several calls after one pass are one step. Without backward, there are only calls to count.
         if last_pass == self._passes and self._passes:

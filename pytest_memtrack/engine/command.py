@@ -83,9 +83,10 @@ class Command:
 
         def play_later(job: Job, rank: int, listener: Listener, seconds: float = math.inf) -> Play:
             """A rank that fails alone may need what the first rank wrote, such as a data set's index."""
-            alone = play(Task(job, rank), listener, seconds)
+            files = first.observed.files_before_training
+            alone = play(Task(job, rank, impatient=bool(files)), listener, seconds)
             is_stuck = alone.measured.error or (alone.measured.interrupted and alone.is_late)
-            if not (is_stuck and (files := first.observed.files_before_training)):
+            if not (is_stuck and files):
                 return alone
             return play(Task(replace(job, launch=replace(job.launch, files=files)), rank), listener, seconds)
 

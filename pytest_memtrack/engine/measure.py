@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import signal
+import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
@@ -43,6 +45,7 @@ if TYPE_CHECKING:
     from ..simulation.session import Simulation
 
 REAL_STEPS = 3
+_SECONDS_OF_PATIENCE = 2
 _NO_MODEL_RAN = (
     "The script built an optimizer but never ran its model, so these figures are not those of training. "
     "Does its loop get a batch, or has it resumed from a checkpoint with no step left?"
@@ -143,6 +146,8 @@ class _Measuring:
         self._extensions += [Extension(check=processes.check), Extension(check=self._model_ran)]
         self._launchers.patch(patches)
         patches.wrap(os, "_exit", self._sealing_first)
+        if self._task.impatient:
+            patches.wrap(time, "sleep", self._unless_polling)
 
     def _show(self, text: str) -> None:
         self._channel.send(Progress(text))
@@ -167,6 +172,19 @@ class _Measuring:
             exit_now(code)
 
         return _exit
+
+    def _unless_polling(self, sleep: Callable[[float], None]) -> Callable[[float], None]:
+        slept = 0.0
+
+        def sleep_or_stop(seconds: float) -> None:
+            nonlocal slept
+            slept += seconds * (threading.current_thread() is threading.main_thread())
+            if slept > _SECONDS_OF_PATIENCE and not self._steps.calls and os.getpid() == self._pid:
+                self._seal("It waited for another rank.", complete=False)
+                forks.exit_now(0)
+            sleep(seconds)
+
+        return sleep_or_stop
 
     def _model_ran(self, measurement: Measurement) -> list[Finding]:
         ran = any({"forward", "backward"} & set(device.phases) for device in measurement.devices.values())

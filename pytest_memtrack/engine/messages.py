@@ -53,6 +53,7 @@ class Task(Message):
     until: Letter | None = None  # Stop once this has been sent to another rank.
     preload: tuple[str, ...] = ()  # Modules to import before forking.
     ways: tuple[str, ...] = ()  # What earlier runs of the job have asked for: see `coasting/job.py`.
+    impatient: bool = False  # Stop if it seems to be waiting for a file of rank 0's, which a next try has.
 
 
 @dataclass(frozen=True)

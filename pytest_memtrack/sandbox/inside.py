@@ -68,6 +68,11 @@ def show(folder: str, at: str) -> None:
     _ask("show", f"{folder}\n{at}")
 
 
+def is_dropped(path: str | os.PathLike[str]) -> bool:
+    """Whether a write there would go to the private layer."""
+    return (_ask("dropped", os.path.realpath(path)) or Status()).wrote
+
+
 def is_costly_to_change(path: str | os.PathLike[str]) -> bool:
     """Whether it is a large real file, which opening for writing would copy into the layer."""
     if not os.path.isfile(path) or os.path.getsize(path) < _LARGE_FILE_BYTES:

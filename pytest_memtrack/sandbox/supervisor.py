@@ -135,6 +135,8 @@ class Supervisor:
             run.layer.keep(argument)
         elif verb == "changed":
             return Status(run.layer.is_kept(argument) or run.layer.owns(run.layer.find(argument).place))
+        elif verb == "dropped":
+            return Status(not run.layer.is_kept(argument))
         elif verb == "refused":
             run.refuse("connection", argument)
         elif verb == "snapshot":

@@ -138,6 +138,15 @@ def test_early_stopping_does_not_hide_a_later_stage(run, read, margin):
     assert (status, measurement.coverage.steps) == (1, 36)
 
 
+def test_a_checkpoint_before_training_takes_no_step(run):
+    script = """
+        from torch.distributed.checkpoint.state_dict import get_optimizer_state_dict
+        get_optimizer_state_dict(model, optimizer := torch.optim.AdamW(model.parameters()))
+        for _ in range(5): step(optimizer)
+    """
+    assert run(script)[1].coverage.steps == 5
+
+
 def test_a_guess_that_skips_every_backward_pass_is_no_fit(run):
     loop = "if model(torch.ones(256).cuda()).sum().detach().cpu().numpy() < 0.03: step(optimizer)"
     status, _, said = run(TRAINS, loop)

@@ -94,6 +94,19 @@ def test_a_last_rank_that_needs_more_is_played_and_one_that_cannot_run_is_named(
     assert answer.status == Status.FITS and "Rank 3 could not run alone" in output
 
 
+def test_a_rank_that_polls_for_a_file_is_given_rank_0s(command):
+    body = """
+import time
+if not rank:
+    os.mkdir("ready")
+while not os.path.exists("ready"):
+    time.sleep(3600)
+held = hold(90 if rank else 1)
+"""
+    answer, output = run(command, OWN_CARD + body, ranks=2, rank=(0, 1))
+    assert answer.status == Status.DOES_NOT_FIT, output
+
+
 def test_a_last_rank_is_compared_once_the_optimizer_has_its_state(command):
     body = """
 model = torch.nn.Linear(32768, 65536, bias=False, device="cuda")  # 8 GiB, and 32 with gradients and state.

@@ -104,6 +104,18 @@ def test_a_model_loads_by_name_without_its_weights_and_then_offline(hub, run):
     assert (again, offline.statements) == (printed, measurement.statements)
 
 
+def test_one_process_downloads_into_a_folder_and_the_next_loads_it(hub, run):
+    (run.folder / "load.py").write_text(LOAD)
+    script = """
+        import subprocess, sys
+        download = "import torch, huggingface_hub as hf; hf.snapshot_download('org/whole', local_dir='here')"
+        for words in (["-c", download], ["load.py", "here"]):
+            subprocess.run([sys.executable, *words], check=True)
+    """
+    assert run(script)[0] == [["here", 2 * PARAMETERS]]
+    assert not checkpoints_in(hub.home) and not (run.folder / "here").exists()
+
+
 def test_a_config_alone_gives_the_same_model(hub, run):
     (folder := run.folder / "bare").mkdir()
     (folder / "config.json").write_text(hub.config)

@@ -135,14 +135,20 @@ class Hub(SimulationAdapter):
         return True
 
     def _download_to_folder(self, call: Any, repo_id: str, name: str, options: dict[str, Any]) -> Any:
-        """The folder gets a link for as long as the run lasts, and no record of a download."""
+        """The folder gets the file for as long as the run lasts, and no record of a download."""
         target = Path(options["local_dir"], name).expanduser()
         if not target.exists():
             source = self._download(call, repo_id, name, **{**options, "local_dir": None})
             target.parent.mkdir(parents=True, exist_ok=True)
             target.unlink(missing_ok=True)  # The link of a run that was killed.
-            (link := target.absolute()).symlink_to(source)
-            views.at_end(self.patches, lambda: link.unlink() if link.is_symlink() else None)
+            link, source = target.absolute(), Path(source).resolve()
+            if not inside.is_dropped(link):
+                link.symlink_to(source)
+                views.at_end(self.patches, lambda: link.unlink() if link.is_symlink() else None)
+            elif any(source.is_relative_to(view.resolve()) for view in self._views.values()):
+                link.write_bytes(source.read_bytes())  # The command's next process outlives the view.
+            else:
+                link.symlink_to(source)
         return str(target.absolute())
 
     def _transfer(self, call: Any, *args: Any, **options: Any) -> None:
