@@ -19,7 +19,7 @@ from ..simulation.values.caveats import Caveats
 from ..torchlib.private import by_identity, uncompiled_wrapper
 from ..tracker import Tracker
 from .calls import Calls
-from .early_stopping import keep_training
+from .early_stopping import EarlyStopping
 from .gauge import Gauge
 from .gradients import Gradients
 from .limit import Limit
@@ -31,6 +31,7 @@ from .stretches import Stretches
 # The ways in which a job may have to be run again.
 IN_FULL = "with nothing skipped"
 RAISING = "with a card that raises OutOfMemoryError, to see whether the script shrinks its batch"
+FALLING = "with a loss that falls, since the script stopped earlier with a constant one"
 _NO_BACKWARD = (
     "The script built an optimizer and ran its model with gradients, but never ran backward. A check on a "
     "loss or the like, which is a placeholder here, may have skipped the training: turn that check off. "
@@ -66,7 +67,9 @@ class WholeJob:
         self._shrinking = Shrinking(self._run, stop) if RAISING in ways else None
         self._skipped = self._all_calls = 0
         self._doing = ""
-        self._trained: MutableMapping[nn.Module, bool] = by_identity()
+        self._trained: MutableMapping[nn.Module, bool] = (
+            by_identity()
+        )  # Whether it has had trainable weights.
         self._surprised = self._may_shrink = False
         self._calls.install(patches)
         if self._skips:
@@ -76,7 +79,7 @@ class WholeJob:
         self.counter = StepCounter(patches, steps or 0, stop)  # After `Optimizers`, so it stops last.
         self.counter.count_calls(patches, tracker)
         self.counter.on_step = self._after_step
-        keep_training(patches)
+        self._early_stopping = EarlyStopping(patches, falling=FALLING in ways)
         self._limit = Limit(patches, gauge, self.counter, steps, stop)
         if self._shrinking is not None:
             patches.wrap(self._run, "allocate", self._shrinking.around_allocate)
@@ -90,14 +93,23 @@ class WholeJob:
         skipped = f", {self._skipped:,} of {self._all_calls:,} model calls skipped" if self._skipped else ""
         return self.counter.status() + (f" ({self._doing})" if self._doing else "") + skipped
 
-    def again(self, *, script_failed: bool, may_shrink: bool) -> str | None:
+    def again(self, *, script_failed: bool, complete: bool, may_shrink: bool) -> str | None:
         """How the job must be run once more, if this run cannot be the last word."""
-        if self._skipped and (self._surprised or script_failed):
+        if self._skipped and (self._surprised or (script_failed and FALLING not in self._ways)):
             return IN_FULL
-        return RAISING if may_shrink and self._may_shrink and self._shrinking is None else None
+        if may_shrink and self._may_shrink and self._shrinking is None:
+            return RAISING
+        has_passed = complete and not (self._limit.was_reached or self._run.overflows)
+        return FALLING if has_passed and self._early_stopping.may_have_ended_the_job else None
+
+    @staticmethod
+    def is_a_trial(way: str | None) -> bool:
+        return way == FALLING
 
     def counts(self, *, script_failed: bool) -> bool:
-        """False if the card raised and the script did not settle on a smaller batch."""
+        """False if the script did not settle on a smaller batch, or failed on a loss that falls."""
+        if script_failed and FALLING in self._ways:
+            return False
         return self._shrinking is None or (self._shrinking.has_settled and not script_failed)
 
     def describe(self, measurement: Measurement) -> Measurement:
@@ -112,6 +124,8 @@ class WholeJob:
         said = self._limit.statements()
         if self._shrinking is not None:
             said.append(self._shrinking.describe())
+        if FALLING in self._ways:
+            said.append(f"The job was run {FALLING}.")
         if IN_FULL in self._ways:
             said.append(
                 "The script could not go on from a skipped call, so it was run again with none skipped."
@@ -127,8 +141,9 @@ class WholeJob:
 
     def check(self, measurement: Measurement) -> list[Finding]:
         phases = {phase for device in measurement.devices.values() for phase in device.phases}
-        would_train = self.counter.has_optimizer and self._trained and not self.counter.taken
-        if would_train and "backward" not in phases and Caveats.current.gave_placeholders:
+        could_train = self.counter.has_optimizer and any(self._trained.values())
+        has_trained = self.counter.taken or "backward" in phases
+        if could_train and Caveats.current.decisions and not (has_trained or self._run.overflows):
             return [*self._limit.findings, Finding("missing", "phase", True, detail=_NO_BACKWARD)]
         return self._limit.findings
 
@@ -143,11 +158,12 @@ class WholeJob:
 
     def begin_call(self, module: nn.Module, *, skipped: bool, work: int) -> None:
         self._limit.add_work(work)
+        self._early_stopping.on_call()
         self._skipped += skipped
         self._all_calls += 1
         step = self.counter.taken
-        if torch.is_grad_enabled():
-            self._trained[module] = True
+        if torch.is_grad_enabled() and not self._trained.get(module):
+            self._trained[module] = bool(step) or any(each.requires_grad for each in module.parameters())
         # A frozen teacher runs without gradients too, but in every step.
         if step and not torch.is_grad_enabled() and (module in self._trained or self._doing == "evaluating"):
             self._doing = "evaluating"

@@ -16,7 +16,7 @@ from .job import Job, Target
 from .launchers import stages
 from .launchers.handovers import Child, Mistake, Unmeasurable
 from .launchers.messages import Restart
-from .messages import Measured, Task
+from .messages import WAITED, Measured, Task
 from .other_ranks import OtherRanks
 from .plays import Listener, Play
 from .rank_messages import RankMessages
@@ -36,6 +36,7 @@ _COPIES = (
     "Give them RANK, LOCAL_RANK and WORLD_SIZE, or start one launcher with --ntasks-per-node=1.\n"
     "If each is a job that picks its own GPU, give --ranks {tasks.count}."
 )
+_OWN_CARDS = "The first rank is shown only some of its node's cards, so each is taken to have its own."
 _FIRST_TASK = "srun starts {tasks.count} tasks that make no process group. Only the first was played."
 _STOPPED = "The rest of {name} was not run, since this job was cut. --steps 0 runs it all."
 
@@ -75,10 +76,12 @@ class Command:
             """As often as it takes, which is nearly always once."""
             last = once(task, listener, seconds)
             while (way := last.measured.again) and not last.measured.interrupted:
-                listener.output(f"memtrack: running the job again, {way}\n", True)
-                later = once(task := replace(task, ways=(*task.ways, way)), listener, seconds)
+                hearer = Listener(progress=listener.progress) if last.measured.on_trial else listener
+                hearer.output(f"memtrack: running the job again, {way}\n", True)
+                later = once(task := replace(task, ways=(*task.ways, way)), hearer, seconds)
                 last.measured = replace(last.measured, again=None, interrupted=later.measured.interrupted)
-                last = later if later.measured.counts else last
+                got_further = not last.measured.on_trial or _calls(later) > _calls(last)
+                last = later if later.measured.counts and got_further else last
             return last
 
         def play_later(job: Job, rank: int, listener: Listener, seconds: float = math.inf) -> Play:
@@ -88,7 +91,11 @@ class Command:
             is_stuck = alone.measured.error or (alone.measured.interrupted and alone.is_late)
             if not (is_stuck and files):
                 return alone
-            return play(Task(replace(job, launch=replace(job.launch, files=files)), rank), listener, seconds)
+            helped = play(
+                Task(replace(job, launch=replace(job.launch, files=files)), rank), listener, seconds
+            )
+            only_slept = helped.measured.error and alone.measured.error == WAITED
+            return play(Task(job, rank), listener, seconds) if only_slept else helped
 
         def play_quietly(job: Job, rank: int, seconds: float) -> Play:
             progress = Listener(progress=lambda text: listener.progress(f"rank {rank}, {text}"))
@@ -135,6 +142,13 @@ class Command:
         else:
             (others := OtherRanks(first, play_quietly)).play()
             played, statements, unreported = others.played, others.statements, others.unreported
+        if (
+            job.gpu
+            and (job.launch.ranks_per_node or 1) > 1
+            and not job.may_share_cards
+            and first.measured.verdict
+        ):
+            statements.append(_OWN_CARDS)
         if has_other_tasks and (job.ranks or 1) == 1:
             statements.append(_FIRST_TASK.format(tasks=tasks))
         answer = self._conclude(job, played, unreported)
@@ -216,6 +230,10 @@ def _is_shell_script(target: Target) -> bool:
 
 def _verdicts(play: Play) -> list[Verdict]:
     return [play.measured.verdict] if play.measured.verdict else []
+
+
+def _calls(play: Play) -> int:
+    return sum(v.measurement.coverage.calls for v in _verdicts(play) if v.measurement.coverage)
 
 
 def _restarted(job: Job, restart: Restart) -> Job:

@@ -66,7 +66,7 @@ class Tasks:
     count: int = 1
     per_node: int = 1
     apart: bool = False  # No two of them see the same card.
-    are_this: bool = False  # This job's process is one, and was not started by one.
+    is_this_job: bool = False  # Rather than a launcher that started this job.
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Job:
     @property
     def tasks_are_ranks(self) -> bool:
         launch = self.launch
-        return launch.tasks.are_this and self.ranks == launch.tasks.count and not launch.spawns
+        return launch.tasks.is_this_job and self.ranks == launch.tasks.count and not launch.spawns
 
     @property
     def may_share_cards(self) -> bool:

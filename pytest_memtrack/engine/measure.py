@@ -32,7 +32,7 @@ from .extensions import Extension
 from .figure_peaks import with_figure_peaks
 from .launchers import children
 from .launchers.intercept import Launchers
-from .messages import Measured, Progress, Task
+from .messages import WAITED, Measured, Progress, Task
 from .own_processes import SCRIPT_RAN_ELSEWHERE, OwnProcesses
 from .progress import reporting_progress
 from .rank_messages import ClientsPost
@@ -74,7 +74,7 @@ class _Measuring:
         self._tracker = Tracker("tensors" if self._job.gpu else self._job.meter)
         self._whole: WholeJob | None = None
         self._simulation: Simulation | None = None
-        self._sealed = False
+        self._sealed, self._sealing = False, threading.RLock()
 
     def run(self) -> None:
         try:
@@ -180,7 +180,7 @@ class _Measuring:
             nonlocal slept
             slept += seconds * (threading.current_thread() is threading.main_thread())
             if slept > _SECONDS_OF_PATIENCE and not self._steps.calls and os.getpid() == self._pid:
-                self._seal("It waited for another rank.", complete=False)
+                self._seal(WAITED, complete=False)
                 forks.exit_now(0)
             sleep(seconds)
 
@@ -192,15 +192,26 @@ class _Measuring:
         return [Finding("missing", "phase", True, detail=_NO_MODEL_RAN)] if idle else []
 
     def _seal(self, problem: str | None, *, complete: bool) -> None:
-        if os.getpid() != self._pid or self._sealed:  # The script's own fork has no say.
+        if os.getpid() != self._pid:  # The script's own fork has no say.
             return
-        self._sealed = True
+        with self._sealing:  # Another thread that is about to exit must wait for the answer to be sent.
+            if not self._sealed:
+                self._sealed = True
+                try:
+                    measured = self._measured(problem, complete=complete)
+                except Exception:
+                    measured = Measured(None, bug_report("measuring this job"))
+                self._channel.send(measured)
+
+    def _measured(self, problem: str | None, *, complete: bool) -> Measured:
         self._progress.close()
         imports = self._imports()
         refusal = next(filter(None, (each.refusal() for each in self._extensions)), None)
-        failed, may_shrink = bool(problem and not refusal), not self._job.is_trial
-        again = self._whole.again(script_failed=failed, may_shrink=may_shrink) if self._whole else None
-        counts = self._whole is None or self._whole.counts(script_failed=bool(problem))
+        again, counts = None, True
+        if self._whole:
+            failed, may_shrink = bool(problem and not refusal), not self._job.is_trial
+            again = self._whole.again(script_failed=failed, complete=complete, may_shrink=may_shrink)
+            counts = self._whole.counts(script_failed=bool(problem))
         if (
             refusal and problem and refusal.splitlines()[0] not in problem
         ):  # A framework caught it, and exited.
@@ -210,11 +221,9 @@ class _Measuring:
             verdict = self._verdict(complete=complete, judged=problem is None)
         except MemtrackError as error:
             verdict, problem = None, problem or str(error)
-        except Exception:
-            verdict, problem = None, bug_report("measuring this job")
         self._launchers.report(complete=complete)
         measured = Measured(verdict, problem, self._stopper.interrupted, again=again, counts=counts)
-        self._channel.send(replace(measured, **imports))
+        return replace(measured, on_trial=bool(self._whole and self._whole.is_a_trial(again)), **imports)
 
     def _verdict(self, *, complete: bool, judged: bool) -> Verdict:
         self._tracker.seal()

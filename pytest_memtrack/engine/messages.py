@@ -10,6 +10,8 @@ from ..sandbox.policy import Denial, Policy
 from .channel import Message
 from .job import Job
 
+WAITED = "It waited for another rank."  # The error of a rank that was stopped for that.
+
 
 @dataclass(frozen=True)
 class Boot(Message):
@@ -93,6 +95,7 @@ class Measured(Message):
     interrupted: bool = False
     imports: tuple[str, ...] = ()  # Modules that a later fork need not import again.
     again: str | None = None  # The way in which the job must be run once more.
+    on_trial: bool = False  # That run is made quietly, and counts only if it gets further than this one.
     counts: bool = True  # If not, the run before this one stands.
     read_by_imports: tuple[str, ...] = ()  # The variables on which `imports` may depend.
     imports_that_need_a_gpu: tuple[str, ...] = ()  # Installed packages, whose imports were not simulated.

@@ -11,6 +11,7 @@ from ..distributed import torchrun
 from ..measurement import Measurement
 from ..reports.wording import one_line
 from .job import Gate, Job
+from .messages import WAITED
 from .plays import Play
 
 # Plays one rank of a job without its output, for at most that many seconds.
@@ -67,7 +68,7 @@ class OtherRanks:
         steps = min(job.steps or 2, 2)  # The optimizer's state is live from the second.
         look = self._play(replace(job, steps=steps, gate=Gate()), rank, seconds)
         if _broke(look) or _measurement(look) is None:
-            reason = one_line((look.measured.error or "It waited for another rank.").strip().splitlines()[-1])
+            reason = one_line((look.measured.error or WAITED).strip().splitlines()[-1])
             self.statements.append(
                 f"Rank {rank} could not run alone, and is taken to be like rank 0: {reason}"
             )

@@ -23,10 +23,10 @@ class Stopper:
 
     def stop(self) -> NoReturn:
         """Raises once, so that `finally` blocks run. A script that catches that and goes on is ended."""
-        if self.stopped:
-            forks.leave(0)
-        self.stopped = True
+        was_stopped, self.stopped = self.stopped, True
         self._seal()
+        if was_stopped:
+            forks.leave(0)
         raise Stopped
 
     def interrupt(self, *details: object) -> None:

@@ -78,7 +78,10 @@ class Layer:
         for path, place in json.loads(Path(snapshot).read_text()).items():
             if before.get(path, "") != place:
                 folder, _, name = path.rpartition("/")
-                self._changes.setdefault(folder, {})[name] = place
+                # An exit handler may have deleted the file since.
+                self._changes.setdefault(folder, {})[name] = (
+                    place if place and os.path.lexists(place) else None
+                )
         self._folders.clear()
 
     def show(self, real_folder: str, path: str) -> None:

@@ -90,6 +90,7 @@ class SimulatedTensor(FakeTensor):
             return bool(values)
 
     def __float__(self) -> float:
+        Caveats.current.decisions += not is_known(self)  # The result must be a plain float.
         return float(scalar_for_torch(self) if is_float(self) else self.item())
 
     def __int__(self) -> int:

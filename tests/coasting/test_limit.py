@@ -129,13 +129,25 @@ for epoch in range(12):
 
 
 @pytest.mark.parametrize(
-    ("read", "margin"), [(".item()", " + 1e-3"), (".cpu().numpy()", " + 1e-3"), ("", "")]
+    ("read", "margin"), [(".item()", " + 1e-3"), (".expand(2).cpu().numpy().mean()", " + 1e-3"), ("", "")]
 )
 def test_early_stopping_does_not_hide_a_later_stage(run, read, margin):
     status, measurement, _ = run(
         "limit.WORK = 10**6\n", TRAINS, EARLY_STOPPING.format(read=read, margin=margin)
     )
     assert (status, measurement.coverage.steps) == (1, 36)
+
+
+@pytest.mark.parametrize("check", ["assert abs(loss - 1) < 1e-3", "if loss < 0.95: break"])
+def test_a_loss_that_falls_does_not_fail_or_shorten_a_job(run, check):
+    script = f"""
+        for epoch in range(5):
+            step(optimizer)
+            loss = model(torch.ones(256, device="cuda")).sum().item()
+            {check}
+    """
+    status, measurement, said = run(TRAINS, script)
+    assert (status, measurement.coverage.steps, "falls" in said) == (0, 5, False)
 
 
 def test_a_checkpoint_before_training_takes_no_step(run):
@@ -151,6 +163,8 @@ def test_a_guess_that_skips_every_backward_pass_is_no_fit(run):
     loop = "if model(torch.ones(256).cuda()).sum().detach().cpu().numpy() < 0.03: step(optimizer)"
     status, _, said = run(TRAINS, loop)
     assert status == 2 and "never ran backward" in said
+    assert run(TRAINS, "model.requires_grad_(False)\n", loop)[0] == 0
+    assert run(TRAINS, "print(model(torch.ones(256).cuda()).sum().item())")[0] == 0
 
 
 @pytest.mark.parametrize(

@@ -62,13 +62,14 @@ def test_a_batch_script_gives_torchrun_its_nodes_and_gpus(command, line, place):
         ("-n2 -G2 --export=ONE_CARD=1,ALONE=1", {}, Status.RAISED, "srun starts 2 copies"),
         ("-n2 --gpus-per-task=1 --gpu-bind=verbose,none --export=ONE_CARD=1", {}, Status.DOES_NOT_FIT, "too"),
         ("-n2 --ntasks-per-gpu=1 --export=ONE_CARD=1,ALONE=1", {}, Status.FITS, "Only the first was played"),
-        ("-n2 -G2 --export=ONE_CARD=1 env CUDA_VISIBLE_DEVICES=0", {}, Status.FITS, "task 0 0 2 0 1"),
-        ("-n4 -G2 --export=ONE_CARD=1 env CUDA_VISIBLE_DEVICES=0", {}, Status.DOES_NOT_FIT, "too"),
+        ("-n2 -G2 --export=ONE_CARD=1 bash pin.sh", {}, Status.FITS, "each is taken to have its own"),
+        ("-n4 -G2 --export=ONE_CARD=1 bash pin.sh", {}, Status.DOES_NOT_FIT, "too"),
         ("-n2 -G2 --export=ALONE=1", {"ranks": 2}, Status.FITS, "task 0 0 2 0 2"),
     ],
 )
 def test_tasks_are_ranks_that_may_share_a_card(command, line, options, status, words):
-    answer, output = command(f"srun {line} python task.py", {"task.py": TASK}, **options)
+    files = {"task.py": TASK, "pin.sh": 'CUDA_VISIBLE_DEVICES=$((SLURM_LOCALID % 2)) "$@"'}
+    answer, output = command(f"srun {line} python task.py", files, **options)
     assert (answer.status, words in output) == (status, True), output
 
 

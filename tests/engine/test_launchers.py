@@ -351,3 +351,14 @@ def test_a_second_try_with_more_gpus_does_not_hide_the_first_error(command):
     script = "import torch\nraise ValueError(f'wrong with {torch.cuda.device_count()}')"
     answer, output = command("job.py", {"job.py": script})
     assert answer.status == Status.RAISED and "wrong with 1" in output and "wrong with 8" in output, output
+
+
+def test_a_file_that_a_job_deletes_as_it_exits_is_gone_for_the_next(command):
+    script = """
+        set -e
+        python -c "import atexit, os, torch; open('lock', 'w').close(); atexit.register(os.unlink, 'lock')"
+        ls -l
+        python train.py
+    """
+    answer, output = command("go.sh", {**FILES, "go.sh": script})
+    assert (answer.status, "lock" in output) == (Status.FITS, False), output

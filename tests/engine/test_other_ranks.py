@@ -107,6 +107,11 @@ held = hold(90 if rank else 1)
     assert answer.status == Status.DOES_NOT_FIT, output
 
 
+def test_a_rank_that_only_sleeps_is_played_without_rank_0s_files(command):
+    body = "import time; time.sleep(2.1 * rank); os.mkdir('out'); held = hold(90 if rank else 1)"
+    assert run(command, OWN_CARD + body, ranks=2)[0].status == Status.DOES_NOT_FIT
+
+
 def test_a_last_rank_is_compared_once_the_optimizer_has_its_state(command):
     body = """
 model = torch.nn.Linear(32768, 65536, bias=False, device="cuda")  # 8 GiB, and 32 with gradients and state.

@@ -78,6 +78,8 @@ def test_a_part_of_flash_attn_that_is_not_modelled_may_have_a_fallback(run):
     torch.ones(1, device="cuda")
     (statement,) = Caveats.current.statements.values()
     assert statement.startswith("flash_attn.ops.rms_norm.RMSNorm is not installed here")
+    both = "try: from flash_attn import bert_padding, flash_attn_with_kvcache\nexcept ImportError: pass"
+    assert callable(run(both)["bert_padding"].pad_input)
 
 
 @pytest.mark.parametrize(("in_place", "copies"), [(False, 2), (True, 1)])

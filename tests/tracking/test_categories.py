@@ -58,6 +58,20 @@ def test_accumulated_gradients_count_once(meter):
     assert (t.peak()["gradient"], t.peak()["temporary"] // MiB) == (MiB, 1)
 
 
+def test_state_that_an_object_holds_is_optimizer(meter):
+    class Projector:
+        def __init__(self, weight):
+            self.weight, self.matrix = weight, torch.zeros(256, 512)
+
+    with Tracker(meter) as t:
+        model = layer()
+        optimizer = torch.optim.SGD(model.parameters())
+        optimizer.state[model.weight]["projector"] = Projector(model.weight)
+        model(torch.ones(512)).sum().backward()
+        optimizer.step()
+        assert t.current().categories == {"parameter": MiB, "gradient": MiB, "optimizer": MiB // 2}
+
+
 def test_forward_inside_the_optimizers_step(meter):
     model = layer()
     optimizer = torch.optim.LBFGS(model.parameters(), max_iter=4)

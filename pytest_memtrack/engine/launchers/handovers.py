@@ -158,18 +158,18 @@ class Handovers:
             is_narrowed = (
                 launch.gpus == 1
                 and job.launch.gpus != 1
-                and after.get(VISIBLE_GPUS) != after.get(slurm.VISIBLE, "")
+                and after.get(VISIBLE_GPUS) != after.get(slurm.VISIBLE, before.get(VISIBLE_GPUS))
             )
             return is_narrowed and 1 < per_node <= int(after.get("SLURM_GPUS_ON_NODE", per_node))
 
-        ranks, tasks = job.ranks, replace(job.launch.tasks, are_this=False)
+        ranks, tasks = job.ranks, replace(job.launch.tasks, is_this_job=False)
         if step := changes.pop(slurm.STEP, None):
             count, per_node, is_bound = map(int, step.split())
             tasks = Tasks(
                 count, per_node, bool(is_bound) or has_a_card_each(per_node), not command.is_launcher
             )
         launch = replace(launch, tasks=tasks)
-        if tasks.are_this and ranks == tasks.count:
+        if tasks.is_this_job and ranks == tasks.count:
             launch = replace(launch, ranks_per_node=tasks.per_node)
         if changes.get("WORLD_SIZE") and changes.keys() & {"RANK", "LOCAL_RANK"} and not command.is_launcher:
             ranks = _count(after, "WORLD_SIZE")

@@ -21,7 +21,7 @@ from .shape_cache import New
 
 
 def run(mode: Any, op: Op, args: Args, kwargs: Kwargs, inputs: list[Tensor]) -> Any:
-    if any(tensor.device.type == "meta" for tensor in inputs):
+    if inputs and all(tensor.device.type == "meta" for tensor in inputs):
         with for_real():  # It fails in a real run too, which a program that is probing for shapes expects.
             args, kwargs = map_tensors(
                 lambda t: torch.empty(t.shape, dtype=t.dtype, device="meta"), (args, kwargs)

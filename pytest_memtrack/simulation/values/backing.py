@@ -38,7 +38,7 @@ class Origin(Enum):
 class Backing:
     """Kept on the storage's Python object, which torch preserves for as long as the storage lives."""
 
-    latest_placeholder: ClassVar[float] = 1.0  # A whole job lowers it, as training lowers a loss.
+    latest_placeholder: ClassVar[float] = 1.0  # It falls in a run against early stopping.
 
     certainty = Certainty.UNKNOWN
     contents: Lazy | None = None  # Its bytes, unless they are unknown.
@@ -58,7 +58,7 @@ class Backing:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.placeholder = self.latest_placeholder  # For a single unknown float.
+        self.placeholder = self.latest_placeholder  # What its unknown floats read as.
         self.gpu, self.on_host = _place(device)
         self.run: Run | None = None
         if self.gpu is not None:
@@ -92,7 +92,7 @@ class Backing:
     def forget(self) -> None:
         self.certainty, self.contents, self.fill, self.grounds = Certainty.UNKNOWN, None, None, NO_GROUNDS
         self.blank = self.shared = False
-        self.basis = Basis.PLACEHOLDER
+        self.basis, self.placeholder = Basis.PLACEHOLDER, self.latest_placeholder
 
     def guess(self, fill: bool | int | float) -> None:
         self.forget()

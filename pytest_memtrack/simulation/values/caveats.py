@@ -51,7 +51,9 @@ class Caveats:
         self.shuffles = 0  # How many have been assumed so far.
         self._guessed, self._exported, self._unfollowed = _Lines(), _Lines(), _Lines()
         self._assumed, self._used = _Lines(), _Lines()
-        self.gave_placeholders = self.warned = False
+        self.warned = False
+        self.reads = 0  # Of placeholders, by the program.
+        self.decisions = 0  # Times that one chose a branch, or went where that cannot be seen.
         self.statements: dict[str, str] = {}  # For the verdict's own lines. By topic, so each is said once.
         self.refusals = Refusals()
         self.idle_optimizers: dict[
@@ -67,6 +69,7 @@ class Caveats:
         if basis < Basis.NO_MATCH or not called_by_library():
             self._guessed.add_caller()
         if basis is Basis.PLACEHOLDER:
+            self.decisions += 1
             self._arbitrary.add_caller()
 
     @property
@@ -80,6 +83,7 @@ class Caveats:
 
     def exported(self, *, integers: bool) -> None:
         """A library exports floats for its metrics, but integers could become sizes."""
+        self.decisions += 1
         if integers or not called_by_library():
             self._exported.add_caller()
 

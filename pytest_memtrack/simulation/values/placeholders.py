@@ -77,7 +77,7 @@ def warn() -> None:
     if not Current.active:
         raise left_over()
     caveats = Caveats.current
-    caveats.gave_placeholders = True
+    caveats.reads += 1
     # A framework that logs its loss gives its user nothing to act on.
     if not caveats.warned and not called_by_library():
         caveats.warned = True

@@ -114,7 +114,7 @@ def placeholder(tensor: Tensor) -> Any:
     record = backing(tensor)
     if record.fill is not None:
         return record.fill
-    return record.placeholder if is_float(tensor) and tensor.numel() == 1 else tensor.dtype is not torch.bool
+    return record.placeholder if is_float(tensor) else tensor.dtype is not torch.bool
 
 
 def uniform(fill: Any, dtype: torch.dtype, shape: Sequence[int]) -> Tensor:

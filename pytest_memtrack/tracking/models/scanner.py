@@ -30,6 +30,12 @@ def _leaves(outputs: object) -> list[Tensor]:
     return [node.variable for node in autograd_nodes(outputs) if node.name() == _ACCUMULATOR]
 
 
+def _attributes_of(state: object) -> list[Tensor]:
+    """An optimizer's state may be an object, such as GaLore's projector."""
+    attributes = object.__getattribute__(state, "__dict__") if type(state).__dictoffset__ else {}
+    return [tensor for tensor in find(attributes) if not issubclass(type(tensor), nn.Parameter)]
+
+
 class _Tree:
     """A model as it was last walked. While it has not changed, looking at it again is cheap."""
 
@@ -325,7 +331,7 @@ class ModelScanner:
                 if type(value) is Tensor:
                     found.append((value, claim))
                 else:
-                    found += [(tensor, claim) for tensor in find(value)]
+                    found += [(tensor, claim) for tensor in find(value) or _attributes_of(value)]
         self._meter.claim_all(found)
 
     def _claim_gradients(self, parameters: Iterable[Tensor]) -> None:

@@ -100,9 +100,10 @@ class StandIn(Loader):
 
     def exec_module(self, module: ModuleType) -> None:
         def not_modelled(name: str) -> Any:
-            if name.startswith("__"):
+            if name.startswith("__") or name in ("bert_padding", "flash_attn_interface"):  # Modules.
                 raise AttributeError(name)
-            if self._falls_back(f"{module.__name__}.{name}"):
+            # Other kinds of attention are imported beside the modelled ones, and seldom called.
+            if not name.startswith("flash_attn_") and self._falls_back(f"{module.__name__}.{name}"):
                 raise ImportError(f"flash-attn is not installed, and its {name} cannot be simulated")
 
             def refuse(*args: Any, **kwargs: Any) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import importlib.util
 import linecache
 import sys
@@ -63,7 +64,8 @@ class GpuOnlyPackages(SimulationAdapter):
 
     def _falls_back(self, name: str) -> bool:
         frame = _importer(sys._getframe(1))[0]
-        if frame is None or not _has_fallback(frame):
+        is_import = frame and dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("IMPORT")
+        if not (frame and is_import and _has_fallback(frame)):
             return False
         self._report(name, frame)
         return True

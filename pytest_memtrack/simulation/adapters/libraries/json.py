@@ -20,7 +20,7 @@ class Json(SimulationAdapter):
 
 def _with_plain_numbers(encode: Any) -> Any:
     def iterencode(encoder: Any, o: Any, *args: Any, **kwargs: Any) -> Any:
-        if Caveats.current.gave_placeholders:
+        if Caveats.current.reads:
             with suppress(RecursionError):  # `json` will say that the data is circular.
                 o = without_placeholders(o)
         return encode(encoder, o, *args, **kwargs)

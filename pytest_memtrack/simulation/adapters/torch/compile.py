@@ -112,6 +112,7 @@ def _unsupported(reason: str) -> Refusal:
     return Refusal(
         f"torch.compile cannot be simulated here (torch {torch.__version__}):\n  {quote_callers()}\n"
         f"The cause: {reason}\n"
+        "If the compiler itself failed, it may fail on a GPU too.\n"
         'For the figures of the same code run eagerly, call torch.compiler.set_stance("force_eager").'
     )
 
