@@ -67,9 +67,8 @@ class WholeJob:
         self._shrinking = Shrinking(self._run, stop) if RAISING in ways else None
         self._skipped = self._all_calls = 0
         self._doing = ""
-        self._trained: MutableMapping[nn.Module, bool] = (
-            by_identity()
-        )  # Whether it has had trainable weights.
+        # The models that were called with gradients on, and whether they had weights to train.
+        self._trained: MutableMapping[nn.Module, bool] = by_identity()
         self._surprised = self._may_shrink = False
         self._calls.install(patches)
         if self._skips:
@@ -95,7 +94,7 @@ class WholeJob:
 
     def again(self, *, script_failed: bool, complete: bool, may_shrink: bool) -> str | None:
         """How the job must be run once more, if this run cannot be the last word."""
-        if self._skipped and (self._surprised or (script_failed and FALLING not in self._ways)):
+        if self._skipped and (self._surprised or script_failed):
             return IN_FULL
         if may_shrink and self._may_shrink and self._shrinking is None:
             return RAISING
@@ -103,13 +102,11 @@ class WholeJob:
         return FALLING if has_passed and self._early_stopping.may_have_ended_the_job else None
 
     @staticmethod
-    def is_a_trial(way: str | None) -> bool:
+    def is_tentative(way: str | None) -> bool:
         return way == FALLING
 
     def counts(self, *, script_failed: bool) -> bool:
-        """False if the script did not settle on a smaller batch, or failed on a loss that falls."""
-        if script_failed and FALLING in self._ways:
-            return False
+        """False if the card raised and the script did not settle on a smaller batch."""
         return self._shrinking is None or (self._shrinking.has_settled and not script_failed)
 
     def describe(self, measurement: Measurement) -> Measurement:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ..checks.shared_cards import sharing, sum_ranks, taken
@@ -76,11 +76,11 @@ class Command:
             """As often as it takes, which is nearly always once."""
             last = once(task, listener, seconds)
             while (way := last.measured.again) and not last.measured.interrupted:
-                hearer = Listener(progress=listener.progress) if last.measured.on_trial else listener
+                hearer = Listener(progress=listener.progress) if last.measured.is_tentative else listener
                 hearer.output(f"memtrack: running the job again, {way}\n", True)
                 later = once(task := replace(task, ways=(*task.ways, way)), hearer, seconds)
                 last.measured = replace(last.measured, again=None, interrupted=later.measured.interrupted)
-                got_further = not last.measured.on_trial or _calls(later) > _calls(last)
+                got_further = not last.measured.is_tentative or _calls(later) > _calls(last)
                 last = later if later.measured.counts and got_further else last
             return last
 
@@ -91,9 +91,8 @@ class Command:
             is_stuck = alone.measured.error or (alone.measured.interrupted and alone.is_late)
             if not (is_stuck and files):
                 return alone
-            helped = play(
-                Task(replace(job, launch=replace(job.launch, files=files)), rank), listener, seconds
-            )
+            with_files = replace(job, launch=replace(job.launch, files=files))
+            helped = play(Task(with_files, rank), listener, seconds)
             only_slept = helped.measured.error and alone.measured.error == WAITED
             return play(Task(job, rank), listener, seconds) if only_slept else helped
 
@@ -125,8 +124,7 @@ class Command:
             listener.output(f"memtrack: the error was: {error}\n", True)
             answer, files = self._run(replace(job, launch=replace(job.launch, gpus=gpus)), listener, outer)
             return stages.stating(answer, f"The script failed with one GPU, so it was shown {gpus}."), files
-        tasks, has_other_tasks = job.launch.tasks, _leaves_tasks_out(first)
-        if has_other_tasks and tasks.per_node > 1 and not tasks.apart:
+        if _leaves_tasks_out(first) and (tasks := job.launch.tasks).per_node > 1 and not tasks.apart:
             raise Unmeasurable(_COPIES.format(tasks=tasks))
         if stages.did_work(_verdicts(first)):
             self._import_paths[job.import_path] = None
@@ -142,17 +140,8 @@ class Command:
         else:
             (others := OtherRanks(first, play_quietly)).play()
             played, statements, unreported = others.played, others.statements, others.unreported
-        if (
-            job.gpu
-            and (job.launch.ranks_per_node or 1) > 1
-            and not job.may_share_cards
-            and first.measured.verdict
-        ):
-            statements.append(_OWN_CARDS)
-        if has_other_tasks and (job.ranks or 1) == 1:
-            statements.append(_FIRST_TASK.format(tasks=tasks))
         answer = self._conclude(job, played, unreported)
-        for statement in statements:
+        for statement in (*statements, *_about_unplayed(first)):
             answer = stages.stating(answer, statement)
         if handed_over := [self._beside(play, stage) for play in played.values() for stage in play.stages]:
             is_launcher = answer.status != Status.RAISED and not stages.did_work(answer.result.verdicts)
@@ -260,6 +249,14 @@ def _leaves_tasks_out(play: Play) -> bool:
     if job.launch.tasks.count == 1 or job.tasks_are_ranks or play.measured.error or play.measured.interrupted:
         return False
     return any(name != "cpu" for verdict in _verdicts(play) for name in verdict.measurement.devices)
+
+
+def _about_unplayed(first: Play) -> Iterator[str]:
+    job = first.task.job
+    if job.gpu and (job.launch.ranks_per_node or 1) > 1 and not job.may_share_cards:
+        yield _OWN_CARDS
+    if _leaves_tasks_out(first) and (job.ranks or 1) == 1:
+        yield _FIRST_TASK.format(tasks=job.launch.tasks)
 
 
 def _of_rank(verdict: Verdict, rank: int | None) -> Verdict:

@@ -104,7 +104,7 @@ class Job:
     launch: Launch = field(default_factory=Launch)
     experiment: Experiment | None = None  # In a run for advice.
     simulated_packages: tuple[str, ...] = ()  # Installed ones that use the GPU as they are imported.
-    is_trial: bool = False  # Of one value in a search or a sweep, which a smaller batch would not test.
+    tests_a_value: bool = False  # In a search or a sweep, so the script may not shrink its batch.
 
     @property
     def tasks_are_ranks(self) -> bool:
@@ -125,5 +125,5 @@ class Job:
 
     def with_value(self, value: object, placeholder: str = PLACEHOLDER) -> Job:
         arguments = tuple(word.replace(placeholder, str(value)) for word in self.target.arguments)
-        is_trial = self.is_trial or arguments != self.target.arguments
-        return replace(self, target=replace(self.target, arguments=arguments), is_trial=is_trial)
+        tests_a_value = self.tests_a_value or arguments != self.target.arguments
+        return replace(self, target=replace(self.target, arguments=arguments), tests_a_value=tests_a_value)

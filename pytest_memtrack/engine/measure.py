@@ -209,7 +209,7 @@ class _Measuring:
         refusal = next(filter(None, (each.refusal() for each in self._extensions)), None)
         again, counts = None, True
         if self._whole:
-            failed, may_shrink = bool(problem and not refusal), not self._job.is_trial
+            failed, may_shrink = bool(problem and not refusal), not self._job.tests_a_value
             again = self._whole.again(script_failed=failed, complete=complete, may_shrink=may_shrink)
             counts = self._whole.counts(script_failed=bool(problem))
         if (
@@ -223,7 +223,9 @@ class _Measuring:
             verdict, problem = None, problem or str(error)
         self._launchers.report(complete=complete)
         measured = Measured(verdict, problem, self._stopper.interrupted, again=again, counts=counts)
-        return replace(measured, on_trial=bool(self._whole and self._whole.is_a_trial(again)), **imports)
+        return replace(
+            measured, is_tentative=bool(self._whole and self._whole.is_tentative(again)), **imports
+        )
 
     def _verdict(self, *, complete: bool, judged: bool) -> Verdict:
         self._tracker.seal()

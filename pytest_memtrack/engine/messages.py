@@ -95,7 +95,7 @@ class Measured(Message):
     interrupted: bool = False
     imports: tuple[str, ...] = ()  # Modules that a later fork need not import again.
     again: str | None = None  # The way in which the job must be run once more.
-    on_trial: bool = False  # That run is made quietly, and counts only if it gets further than this one.
+    is_tentative: bool = False  # That run is made quietly, and counts only if it gets further than this one.
     counts: bool = True  # If not, the run before this one stands.
     read_by_imports: tuple[str, ...] = ()  # The variables on which `imports` may depend.
     imports_that_need_a_gpu: tuple[str, ...] = ()  # Installed packages, whose imports were not simulated.

@@ -138,6 +138,11 @@ def test_early_stopping_does_not_hide_a_later_stage(run, read, margin):
     assert (status, measurement.coverage.steps) == (1, 36)
 
 
+def test_a_later_stage_that_cannot_be_simulated_is_no_fit(run):
+    script = EARLY_STOPPING.format(read="", margin="") + "    assert epoch < 8 or len(loss.unique())"
+    assert run("limit.WORK = 10**6\n", TRAINS, script)[0] == 3
+
+
 @pytest.mark.parametrize("check", ["assert abs(loss - 1) < 1e-3", "if loss < 0.95: break"])
 def test_a_loss_that_falls_does_not_fail_or_shorten_a_job(run, check):
     script = f"""
